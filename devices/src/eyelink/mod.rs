@@ -1,0 +1,1 @@
+//! The EyeLink tracker: its link library and its `.asc` files.

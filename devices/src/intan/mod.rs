@@ -1,0 +1,1 @@
+//! Intan RHX: its recordings and its TCP interface.

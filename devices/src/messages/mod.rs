@@ -1,0 +1,1 @@
+//! Task events and gaze as JSON messages over ZeroMQ.

@@ -1,0 +1,1 @@
+//! MWorks: its network protocol and its data files.

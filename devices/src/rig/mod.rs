@@ -1,0 +1,1 @@
+//! The virtual rig: a seeded simulation of the experiment, with known truth.

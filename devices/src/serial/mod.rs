@@ -1,0 +1,1 @@
+//! Trial aborts over a serial port.

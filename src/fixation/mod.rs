@@ -1,0 +1,5 @@
+//! The fixation guard and gaze calibration.
+
+mod breaks;
+
+pub use breaks::{Break, BreakReason};

@@ -1,0 +1,10 @@
+//! Real-time acquisition and online position decoding for primate electrophysiology.
+//!
+//! [`signal`], [`trials`], [`fixation`] and [`analysis`] are pure stages: no I/O, threads or
+//! clocks. The other modules feed them and carry their results away.
+
+pub mod analysis;
+pub mod fixation;
+pub mod signal;
+pub mod stimuli;
+pub mod trials;
