@@ -1,0 +1,43 @@
+//! The straight line from the task's clock to the amplifier's.
+
+use crate::signal::Span;
+use serde::{Deserialize, Serialize};
+
+/// One lock between the task's clock and a recording, or the lack of one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ClockFit {
+    pub recording: u16,
+    /// Without a lock, the line and its figures mean nothing.
+    pub locked: bool,
+    pub sample_rate_hz: f64,
+    /// The task times of the first and last presentations that it matched.
+    pub task_span_s: [f64; 2],
+    /// The samples between those.
+    pub span: Span,
+    /// Amplifier seconds minus task seconds, at the start of `task_span_s`.
+    pub offset_s: f64,
+    /// How much faster the amplifier's clock runs.
+    pub drift_ppm: f64,
+    /// Root mean square distance of the matched pulses from where they were expected.
+    pub residual_ms: f64,
+    pub matched: u32,
+    /// Presentations without a pulse.
+    pub lost: u32,
+    /// Pulses without an event.
+    pub extra: u32,
+    /// The mean time from pulse to light.
+    pub photodiode_lag_ms: Option<f64>,
+}
+
+impl ClockFit {
+    pub fn sample_at(&self, time_s: f64) -> Option<i64> {
+        let drift_s = (time_s - self.task_span_s[0]) * self.drift_ppm * 1e-6;
+        self.locked.then(|| ((time_s + self.offset_s + drift_s) * self.sample_rate_hz).round() as i64)
+    }
+
+    pub fn task_time(&self, sample: i64) -> Option<f64> {
+        let start_s = self.task_span_s[0];
+        let elapsed_s = sample as f64 / self.sample_rate_hz - self.offset_s - start_s;
+        self.locked.then(|| start_s + elapsed_s / (1.0 + self.drift_ppm * 1e-6))
+    }
+}
