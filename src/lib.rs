@@ -4,7 +4,10 @@
 //! clocks. The other modules feed them and carry their results away.
 
 pub mod analysis;
+pub mod arrays;
 pub mod fixation;
+pub mod gaze_file;
 pub mod signal;
 pub mod stimuli;
+pub mod tables;
 pub mod trials;

@@ -1,0 +1,12 @@
+//! The tables that users bring, read as people and spreadsheets really save them.
+
+mod events;
+mod numbers;
+mod responses;
+mod stimuli;
+mod table;
+
+pub use events::read_events;
+pub use responses::{PRESENTATION_COLUMNS, Response, Responses, read_responses};
+pub use stimuli::read_stimuli;
+pub use table::{Table, read_text};
