@@ -1,1 +1,27 @@
 //! The virtual rig: a seeded simulation of the experiment, with known truth.
+//!
+//! [`Simulation`] is a pure generator, stepped a millisecond at a time.
+
+mod amplifier;
+mod cue;
+mod eye;
+mod faults;
+mod images;
+mod lines;
+mod neurons;
+mod random;
+mod schedule;
+mod script;
+mod settings;
+mod simulation;
+mod truth;
+mod voltage;
+
+pub use cue::{Cue, CueKind, Showing};
+pub use faults::{Fault, Faults};
+pub use images::{Image, draw_images, stimulus_table};
+pub use lines::{ANALOG_INPUTS, DIGITAL_INPUTS, EYE_LOST_VOLTS, EYE_VOLTS_PER_DEGREE};
+pub use settings::{Design, Direction, Settings};
+pub use simulation::Simulation;
+pub use truth::{TrueBreak, TrueFault, TruePresentation, Truth};
+pub use voltage::Defect;

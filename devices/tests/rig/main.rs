@@ -1,0 +1,5 @@
+//! The virtual rig, judged by what can be measured in its output.
+
+mod day;
+mod experiment;
+mod signals;
