@@ -1,0 +1,69 @@
+//! Positioned reads of files that another program may still be writing.
+
+use anyhow::{Context, Result};
+use bytemuck::Pod;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+const _: () = assert!(cfg!(target_endian = "little"), "Intan's words are read in place");
+
+pub(super) struct DataFile {
+    path: PathBuf,
+    /// `None` if it is opened for each use, to stay within the limit on open files.
+    held: Option<File>,
+}
+
+impl DataFile {
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(Self { path: path.to_owned(), held: Some(open(path)?) })
+    }
+
+    pub fn unheld(path: PathBuf) -> Self {
+        Self { path, held: None }
+    }
+
+    pub fn switch_to(&mut self, path: &Path) -> Result<()> {
+        self.held = Some(open(path)?);
+        self.path.as_mut_os_string().clear();
+        self.path.push(path);
+        Ok(())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Asks a handle, since a directory can report a stale size for a file that is being written.
+    pub fn bytes(&self) -> Result<u64> {
+        self.with(|file| Ok(file.metadata()?.len()))
+    }
+
+    pub fn read_at<T: Pod>(&self, offset: u64, into: &mut [T]) -> Result<()> {
+        self.with(|file| read_exact_at(file, bytemuck::cast_slice_mut(into), offset))
+    }
+
+    fn with<T>(&self, action: impl FnOnce(&File) -> io::Result<T>) -> Result<T> {
+        match &self.held {
+            Some(file) => action(file),
+            None => action(&open(&self.path)?),
+        }
+        .with_context(|| format!("cannot read {}", self.path.display()))
+    }
+}
+
+fn open(path: &Path) -> Result<File> {
+    File::open(path).with_context(|| format!("cannot open {}, which the recording needs", path.display()))
+}
+
+#[cfg(unix)]
+fn read_exact_at(file: &File, into: &mut [u8], offset: u64) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, into, offset)
+}
+
+#[cfg(not(unix))]
+fn read_exact_at(mut file: &File, into: &mut [u8], offset: u64) -> io::Result<()> {
+    use io::{Read, Seek};
+    file.seek(io::SeekFrom::Start(offset))?;
+    file.read_exact(into)
+}
