@@ -15,11 +15,12 @@ const MAX_TEXT_BYTES: u32 = 1 << 18;
 const MAX_OTHER_SIGNALS: usize = 1024;
 
 pub(super) const BOARD_MODES: [(i16, AnalogScale); 4] = [
-    (0, AnalogScale { volts_per_step: 50.354e-6, zero: 0 }),
+    (0, USB_BOARD_SCALE),
     (1, AnalogScale { volts_per_step: 152.59e-6, zero: 32768 }),
     (13, CONTROLLER_SCALE),
     (14, CONTROLLER_SCALE),
 ];
+pub(super) const USB_BOARD_SCALE: AnalogScale = AnalogScale { volts_per_step: 50.354e-6, zero: 0 };
 pub(super) const CONTROLLER_SCALE: AnalogScale = AnalogScale { volts_per_step: 312.5e-6, zero: 32768 };
 
 /// What a header says, counting only the signals that are saved.

@@ -1,7 +1,7 @@
 //! Intan RHX: its recordings and its TCP interface.
 //!
 //! [`Recording`] reads saved files and [`Follower`] growing ones, through the same code, so both give
-//! the same samples. [`Writer`] stands in for RHX.
+//! the same samples. [`TcpSource`] streams from RHX instead. [`Writer`] and [`rhx::Server`] stand in for RHX.
 
 mod directory;
 mod disk;
@@ -13,7 +13,9 @@ mod part;
 mod preflight;
 mod reader;
 mod recording;
+pub mod rhx;
 mod settings;
+pub mod tcp;
 mod timestamps;
 mod traditional;
 mod transpose;
@@ -26,6 +28,7 @@ pub use names::is_recording_path;
 pub use preflight::{FolderSurvey, survey_folder};
 pub use recording::{Recording, find_recordings, find_recordings_in};
 pub use settings::{AmplifierSettings, SourceKind, StartMode};
+pub use tcp::{Discovery, RunMode, TcpSource, discover};
 pub use writer::{CompleteFile, Writer, WriterOptions};
 
 use crate::amplifier::{Channel, DigitalLine, RecordingInfo};
