@@ -40,4 +40,13 @@ impl ClockFit {
         let elapsed_s = sample as f64 / self.sample_rate_hz - self.offset_s - start_s;
         self.locked.then(|| start_s + elapsed_s / (1.0 + self.drift_ppm * 1e-6))
     }
+
+    /// How far a task time lies outside the stretch that was matched.
+    pub(super) fn distance_s(&self, time_s: f64) -> f64 {
+        (self.task_span_s[0] - time_s).max(time_s - self.task_span_s[1]).max(0.0)
+    }
+
+    pub(super) fn unlocked(recording: u16, sample_rate_hz: f64) -> Self {
+        Self { recording, sample_rate_hz, ..Self::default() }
+    }
 }

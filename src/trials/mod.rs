@@ -1,12 +1,19 @@
 //! From pulses, task events and spikes to labelled, counted presentations.
 
+mod artefact;
 mod clock;
 mod counts;
 mod evidence;
+mod history;
+mod ledger;
 mod live;
 mod presentation;
 mod settings;
 mod settle;
+mod sync;
+mod task;
+mod track;
+mod watch;
 
 pub use clock::ClockFit;
 pub use counts::{count_bins, window_span};

@@ -1,36 +1,148 @@
-//! The final result.
+//! The final result: a pure function of the stored data.
 
-use super::*;
+use super::clock::ClockFit;
+use super::evidence::{Evidence, SpikeSource};
+use super::ledger::Ledger;
+use super::presentation::{BlockEnd, Presentation};
+use super::settings::{Alignment, Context, TrialSettings};
+use super::sync::Effort;
+use super::watch::Watch;
 use crate::stimuli::Stimuli;
-use anyhow::Result;
-use spikeloop_devices::notice::Notice;
+use anyhow::{Result, bail, ensure};
+use spikeloop_devices::notice::{Level, Notice};
+use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settled {
+    /// One for each announcement, in order of arrival.
     pub presentations: Vec<Presentation>,
+    /// In the order in which the blocks closed.
     pub block_ends: Vec<BlockEnd>,
+    /// At least one for each recording, in time order.
     pub clocks: Vec<ClockFit>,
+    /// The trouble that the session had, once for each subject.
     pub notices: Vec<Notice>,
     /// The ids of presentations with an artefact, rejected for it or not.
     pub artefacts: Vec<u32>,
+    /// Presentations whose fixation the guard and the task judged differently.
     pub disagreements: u32,
 }
 
 impl Settled {
-    pub fn task_time(&self, _recording: u16, _sample: i64) -> Option<f64> {
-        None
+    /// By the nearest lock on that recording.
+    pub fn task_time(&self, recording: u16, sample: i64) -> Option<f64> {
+        let locks = self.clocks.iter().filter(|fit| fit.locked && fit.recording == recording);
+        let distance =
+            |fit: &&ClockFit| fit.span.start.saturating_sub(sample).max(sample.saturating_sub(fit.span.end));
+        locks.min_by_key(distance)?.task_time(sample)
     }
-    pub fn sample_at(&self, _time_s: f64) -> Option<(u16, i64)> {
-        None
+
+    /// By the nearest lock, so the sample may lie outside its recording. `None` if the task's clock
+    /// passed that time twice.
+    pub fn sample_at(&self, time_s: f64) -> Option<(u16, i64)> {
+        let locks = || self.clocks.iter().filter(|fit| fit.locked);
+        let nearest = locks().min_by(|a, b| a.distance_s(time_s).total_cmp(&b.distance_s(time_s)))?;
+        let is_unique = locks().filter(|fit| fit.distance_s(time_s) == 0.0).count() <= 1;
+        Some((nearest.recording, nearest.sample_at(time_s).filter(|_| is_unique)?))
     }
 }
 
+/// Decides every presentation in the light of the whole session.
 pub fn settle(
-    _: &TrialSettings,
-    _: Context,
-    _: &Stimuli,
-    _: &Evidence,
-    _: &mut dyn SpikeSource,
+    settings: &TrialSettings,
+    context: Context,
+    stimuli: &Stimuli,
+    evidence: &Evidence,
+    spikes: &mut dyn SpikeSource,
 ) -> Result<Settled> {
-    anyhow::bail!("matching is not built yet")
+    settings.validate()?;
+    ensure!(
+        context.photodiode || settings.alignment != Alignment::Photodiode,
+        "trials.alignment is \"photodiode\", but none was recorded; set onsets.photodiode, or align to \"pulse\""
+    );
+    let mut ledger = Ledger::new(settings, context, stimuli);
+    ledger.load(evidence, stimuli);
+    ledger.flush(stimuli, None);
+    ledger.script.blocks.close_all();
+    ledger.matcher.advance(&ledger.tracks, Effort::Final);
+
+    let ids = ledger.script.announcements.ids();
+    let mut locations: Vec<_> = ids.clone().map(|id| (id, ledger.locate(id))).collect();
+    let ambiguous = locations.iter().filter(|(_, location)| location.is_ambiguous()).count();
+    locations.sort_by_key(|(_, location)| (location.recording, location.onset));
+    let (mut all, mut found) = (Vec::with_capacity(ids.len()), Vec::new());
+    for (id, location) in locations {
+        let mut counted = None;
+        if let Some((recording, window)) = location.recording.zip(location.window) {
+            found.clear();
+            spikes.spikes(recording, window, &mut found)?;
+            counted = ledger.count(recording, window, &found);
+        }
+        let Some(judged) = ledger.judge(id, location, counted) else {
+            bail!("presentation {id} has gone missing")
+        };
+        all.push(judged);
+    }
+    all.sort_by_key(|judged| judged.presentation.id);
+
+    let mut watch = Watch::default();
+    for judged in &all {
+        let known = ledger.script.announcements.get(judged.presentation.id).is_some_and(|it| it.known);
+        watch.announced(&judged.presentation.stimulus, known);
+        watch.decided(judged, ledger.aligns_to_light);
+    }
+    let disagreements = all.iter().filter(|judged| judged.disputed).count() as u32;
+    watch.disagreements(disagreements);
+    if ambiguous > 0 {
+        watch.ambiguous(
+            Level::Warning,
+            &format!("{ambiguous} of {} presentations could not be matched.", all.len()),
+        );
+    }
+    Ok(Settled {
+        clocks: clocks(&ledger),
+        notices: notices(&ledger, watch),
+        block_ends: ledger.script.blocks.closed.drain(..).map(|(end, _)| end).collect(),
+        artefacts: all
+            .iter()
+            .filter(|judged| judged.artefact.is_some())
+            .map(|it| it.presentation.id)
+            .collect(),
+        disagreements,
+        presentations: all.into_iter().map(|judged| judged.presentation).collect(),
+    })
+}
+
+fn clocks(ledger: &Ledger) -> Vec<ClockFit> {
+    let mut fits: Vec<_> =
+        ledger.matcher.locks.iter().filter(|lock| lock.stands()).map(|lock| lock.fit()).collect();
+    for track in &ledger.tracks {
+        if fits.iter().all(|fit| fit.recording != track.recording) {
+            fits.push(ClockFit::unlocked(track.recording, track.rate_hz));
+        }
+    }
+    fits.sort_by_key(|fit| (fit.recording, fit.span.start));
+    fits
+}
+
+fn notices(ledger: &Ledger, mut watch: Watch) -> Vec<Notice> {
+    let has_pulses = ledger.tracks.iter().any(|track| !track.pulses.is_empty());
+    match (ledger.script.announcements.ids().is_empty(), has_pulses) {
+        (false, false) => watch.no_pulses(),
+        (true, true) if !ledger.script.is_empty() => watch.no_events(),
+        _ => {}
+    }
+    if let Some(anchor) = ledger.matcher.unused_anchors().next() {
+        let message = format!(
+            "trials.anchors names presentation {} and pulse {} of recording {}, but the session lacks one of them.",
+            anchor.presentation, anchor.pulse, anchor.recording
+        );
+        watch.raise(Level::Warning, "trials.anchors", message);
+    }
+    if let duplicates @ 1.. = ledger.intake.duplicates {
+        let message = format!("{duplicates} announcements came twice with the same time, and count once.");
+        watch.raise(Level::Warning, "trials.duplicates", message);
+    }
+    let trouble = watch.notices.into_iter().filter(|notice| notice.level != Level::Info);
+    trouble.map(|notice| (notice.key.clone(), notice)).collect::<BTreeMap<_, _>>().into_values().collect()
 }
