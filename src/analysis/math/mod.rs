@@ -1,0 +1,22 @@
+//! The arithmetic, on plain arrays. Random choices are arguments, and an undefined value is NaN.
+
+mod bank;
+mod inference;
+mod normalise;
+mod random;
+mod repeats;
+mod ridge;
+mod sequence;
+mod stats;
+
+pub use bank::{Bank, Basis, Readout};
+pub use inference::{Tests, t_test_below};
+pub use normalise::{Normalisation, Scaler};
+pub use random::{Folds, Splits, stream};
+pub use repeats::Repeats;
+pub use ridge::{PENALTIES, Ridge, Solver};
+pub use sequence::{confidence_sequence, half_width};
+pub use stats::{
+    ceiling, correlation_interval, defined, mean, median, pearson, sd, slope, spearman, spearman_brown,
+    standardise, standardise_columns, standardise_rows, varies,
+};

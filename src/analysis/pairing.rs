@@ -1,0 +1,218 @@
+//! Turning ragged blocks into a series of independent differences.
+
+use super::study::Row;
+use std::collections::HashMap;
+
+/// Pairs further apart than this many blocks, on average, no longer cancel drift.
+const MAX_LAG_BLOCKS: f64 = 2.0;
+
+/// Per image, the sums of some decoded positions.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cell {
+    pub count: usize,
+    sum: [f64; 2],
+    squares: [f64; 2],
+}
+
+impl Cell {
+    pub fn add(&mut self, position: [f64; 2]) {
+        self.count += 1;
+        for (axis, value) in position.into_iter().enumerate() {
+            self.sum[axis] += value;
+            self.squares[axis] += value * value;
+        }
+    }
+
+    pub fn mean(&self) -> Option<[f64; 2]> {
+        (self.count > 0).then(|| self.sum.map(|sum| sum / self.count as f64))
+    }
+
+    /// The sum of squares about the mean.
+    pub fn scatter(&self, axis: usize) -> f64 {
+        (self.squares[axis] - self.sum[axis].powi(2) / self.count.max(1) as f64).max(0.0)
+    }
+}
+
+/// Presentations of one condition that count as one observation.
+#[derive(Default)]
+struct Unit {
+    side: usize,
+    day: usize,
+    /// Image and decoded position.
+    members: Vec<(usize, [f64; 2])>,
+    /// The sum of the members' places in the sequence of both conditions.
+    places: f64,
+}
+
+impl Unit {
+    fn absorb(&mut self, other: Self) {
+        self.members.extend(other.members);
+        self.places += other.places;
+    }
+
+    fn place(&self) -> f64 {
+        self.places / self.members.len() as f64
+    }
+
+    /// The mean position of each image, in order of image.
+    fn means(&mut self) -> Vec<(usize, [f64; 2])> {
+        self.members.sort_by_key(|member| member.0);
+        let mean = |group: &[(usize, [f64; 2])]| {
+            let sum = |axis: usize| group.iter().map(|member| member.1[axis]).sum::<f64>();
+            (group[0].0, [sum(0), sum(1)].map(|sum| sum / group.len() as f64))
+        };
+        self.members.chunk_by(|a, b| a.0 == b.0).map(mean).collect()
+    }
+}
+
+/// Groups decoded rows by day, side and `key`, in order of first appearance.
+fn units(rows: &[&Row], first: usize, key: &mut dyn FnMut(&Row, usize) -> u32) -> Vec<Unit> {
+    let mut units: Vec<Unit> = Vec::new();
+    let mut known = HashMap::new();
+    let mut latest = None;
+    for (place, row) in rows.iter().enumerate() {
+        let side = usize::from(row.condition != first);
+        let label = (row.day, side, key(row, side));
+        let index = match latest {
+            Some((same, index)) if same == label => index,
+            _ => *known.entry(label).or_insert_with(|| {
+                units.push(Unit { side, day: row.day, ..Unit::default() });
+                units.len() - 1
+            }),
+        };
+        latest = Some((label, index));
+        units[index].members.extend(row.decoded.map(|position| (row.image, position)));
+        units[index].places += place as f64;
+    }
+    units
+}
+
+/// The mean over images of `a` minus `b`, if they share at least `least` images.
+fn difference(
+    a: &[(usize, [f64; 2])],
+    b: &mut dyn FnMut(usize) -> Option<[f64; 2]>,
+    least: usize,
+) -> Option<[f64; 2]> {
+    let mut cell = Cell::default();
+    for (image, a) in a {
+        if let Some(b) = b(*image) {
+            cell.add([a[0] - b[0], a[1] - b[1]]);
+        }
+    }
+    cell.mean().filter(|_| cell.count >= least)
+}
+
+/// Joins the parts of blocks that a pause has cut in two: a part follows one of the same condition
+/// that lacks most of its images.
+fn rejoin(parts: Vec<Unit>, images: usize) -> Vec<Unit> {
+    let mut whole: Vec<Unit> = Vec::new();
+    for part in parts {
+        match whole.last_mut() {
+            Some(last)
+                if (last.side, last.day) == (part.side, part.day)
+                    && last.members.len() + part.members.len() <= images
+                    && 2 * repeated(last, &part) < part.members.len() =>
+            {
+                last.absorb(part);
+            }
+            _ => whole.push(part),
+        }
+    }
+    whole
+}
+
+fn repeated(earlier: &Unit, later: &Unit) -> usize {
+    later.members.iter().filter(|new| earlier.members.iter().any(|old| old.0 == new.0)).count()
+}
+
+/// For each block of one condition, its mean distance from the `reference` of the same `images`.
+pub(super) fn against(rows: &[&Row], reference: &[Cell], images: usize) -> Vec<[f64; 2]> {
+    let Some(first) = rows.first() else { return Vec::new() };
+    let mut differences = Vec::new();
+    let mut pending = Unit::default();
+    for block in units(rows, first.condition, &mut |row, _| row.block) {
+        // A scrap of a block would be a wild value, so it waits for the next.
+        pending.absorb(block);
+        if let Some(found) =
+            difference(&pending.means(), &mut |image| reference[image].mean(), images.div_ceil(4))
+        {
+            differences.push(found);
+            pending = Unit::default();
+        }
+    }
+    differences
+}
+
+#[derive(Default)]
+pub(super) struct Pairs {
+    pub differences: Vec<[f64; 2]>,
+    /// No day has both conditions.
+    pub across_days: bool,
+    /// The two conditions were run at different times.
+    pub confounded: bool,
+    /// In how many pairs each condition came first. Trials that alternate count for neither.
+    pub leads: [usize; 2],
+}
+
+/// Pairs the blocks of condition `first` with those of the other condition in `rows`. The two have
+/// been shown `images` images in common, numbered below `listed`.
+pub(super) fn pair(rows: &[&Row], first: usize, images: usize, listed: usize) -> Pairs {
+    let blocks = units(rows, first, &mut |row, _| row.block);
+    let runs = rows.chunk_by(|a, b| a.condition == b.condition).count();
+    let alternating = runs > blocks.len() || (runs > 2 && 4 * rows.len() <= runs * images);
+    let mut units = if alternating {
+        let (mut showings, mut day) = (vec![[0, 0]; listed], 0);
+        units(rows, first, &mut |row, side| {
+            if std::mem::replace(&mut day, row.day) != row.day {
+                showings.fill([0, 0]);
+            }
+            showings[row.image][side] += 1;
+            showings[row.image][side]
+        })
+    } else {
+        rejoin(blocks, images)
+    };
+
+    let mut matches = match_up(&units, !alternating, true);
+    let lags = matches.iter().map(|&[a, b]| {
+        let size = (units[a].members.len() + units[b].members.len()) as f64 / 2.0;
+        (units[a].place() - units[b].place()).abs() / size.max(images as f64)
+    });
+    let unpaired = units.len() - 2 * matches.len();
+    let mut pairs = Pairs {
+        across_days: matches.is_empty(),
+        confounded: lags.sum::<f64>() > MAX_LAG_BLOCKS * matches.len() as f64
+            || (!alternating && unpaired > 2 + matches.len() / 2),
+        ..Pairs::default()
+    };
+    if pairs.across_days || pairs.confounded {
+        matches = match_up(&units, false, !pairs.across_days);
+    }
+    for [a, b] in matches {
+        let others = units[b].means();
+        let mut other = |image| Some(others[others.binary_search_by_key(&image, |mean| mean.0).ok()?].1);
+        if let Some(found) = difference(&units[a].means(), &mut other, images.div_ceil(4)) {
+            pairs.differences.push(found);
+            pairs.leads[usize::from(b < a)] += usize::from(!alternating);
+        }
+    }
+    pairs
+}
+
+/// Gives each unit the `nearest` (or else the earliest) waiting unit of the other side. Taking the
+/// nearest keeps pairs adjacent after a block has been lost or repeated.
+fn match_up(units: &[Unit], nearest: bool, within_days: bool) -> Vec<[usize; 2]> {
+    let mut waiting = std::collections::VecDeque::<usize>::new();
+    let mut matches = Vec::new();
+    for (index, unit) in units.iter().enumerate() {
+        if within_days && waiting.back().is_some_and(|&last| units[last].day != unit.day) {
+            waiting.clear();
+        }
+        if waiting.back().is_none_or(|&last| units[last].side == unit.side) {
+            waiting.push_back(index);
+        } else if let Some(partner) = if nearest { waiting.pop_back() } else { waiting.pop_front() } {
+            matches.push(if unit.side == 0 { [index, partner] } else { [partner, index] });
+        }
+    }
+    matches
+}

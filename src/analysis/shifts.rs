@@ -1,0 +1,316 @@
+//! Shifts of decoded position between conditions.
+
+use super::decoder::{AXIS_NAMES, DecoderSummary};
+use super::math::{Tests, confidence_sequence, defined, mean, sd};
+use super::pairing::{Cell, against, pair};
+use super::study::{Row, Study, UNADAPTED};
+use super::text::degrees;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+/// A 95 % interval that holds at every look together.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Interval {
+    /// The mean over pairs, which differs a little from that over images when blocks are ragged.
+    pub mean: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Interval {
+    pub fn half_width(&self) -> f64 {
+        (self.high - self.low) / 2.0
+    }
+
+    pub fn excludes_zero(&self) -> bool {
+        self.low > 0.0 || self.high < 0.0
+    }
+}
+
+/// A shift along one axis, in decoded degrees.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Shift {
+    /// Over images. Undefined if the images do not differ on this axis.
+    pub mean: Option<f64>,
+    /// Undefined until there are five pairs.
+    pub interval: Option<Interval>,
+    /// The SD (divisor n − 1) of the pairs' differences.
+    pub pair_sd: Option<f64>,
+    /// The part of the half-width that is due to the baseline, and that no adapter block reduces.
+    pub baseline_margin: f64,
+    /// Offline only: the interval after each pair.
+    pub trace: Vec<Option<Interval>>,
+    /// Offline only: the published tests across images.
+    pub tests: Option<Tests>,
+}
+
+/// One condition minus another.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Contrast {
+    pub x: Shift,
+    pub y: Shift,
+    /// Whether the design cancels drift.
+    pub controlled: bool,
+    /// `controlled` or `uncontrolled`, and why.
+    pub label: String,
+    pub across_days: bool,
+    /// Images seen in both conditions.
+    pub images: usize,
+    /// Pairs of blocks or, against the baseline, blocks.
+    pub pairs: usize,
+}
+
+impl Contrast {
+    pub(super) fn axis(&self, axis: usize) -> &Shift {
+        [&self.x, &self.y][axis]
+    }
+}
+
+impl fmt::Display for Contrast {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for (name, shift) in [("Δx", &self.x), ("Δy", &self.y)] {
+            let interval = match shift.interval {
+                Some(Interval { low, high, .. }) => format!("[{low:+.2}, {high:+.2}]"),
+                None => "[collecting]".to_owned(),
+            };
+            if shift.mean.is_some() {
+                write!(f, "{name} {} {interval:<14}  ", degrees(shift.mean))?;
+            }
+        }
+        write!(f, "n {:<3} {}", self.pairs, self.label)
+    }
+}
+
+/// Where an image is, and where it is decoded in each condition.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ImagePositions {
+    pub stimulus: String,
+    pub true_deg: [f64; 2],
+    pub decoded_deg: BTreeMap<String, [f64; 2]>,
+}
+
+/// A study's decoded rows, ready to be compared.
+pub(super) struct Comparison<'a> {
+    study: &'a Study,
+    decoder: &'a DecoderSummary,
+    /// `[condition][image]`
+    cells: Vec<Vec<Cell>>,
+    baseline_days: BTreeSet<usize>,
+    offline: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Shifts {
+    pub contrasts: BTreeMap<String, Contrast>,
+    /// The contrast that conclusions rest on.
+    pub main: Option<String>,
+    /// It is between two adapters.
+    pub paired: bool,
+    /// What is wrong with the order of the blocks.
+    pub order_warning: Option<String>,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(study: &'a Study, decoder: &'a DecoderSummary, offline: bool) -> Self {
+        let mut cells = vec![vec![Cell::default(); study.images.len()]; study.conditions.len()];
+        let mut baseline_days = BTreeSet::new();
+        for row in study.rows.iter().filter(|row| row.trains || row.condition != UNADAPTED) {
+            if let Some(position) = row.decoded {
+                cells[row.condition][row.image].add(position);
+                if row.trains && baseline_days.last() != Some(&row.day) {
+                    baseline_days.insert(row.day);
+                }
+            }
+        }
+        Self { study, decoder, cells, baseline_days, offline }
+    }
+
+    fn rows(&self, chosen: impl Fn(&Row) -> bool) -> Vec<&'a Row> {
+        self.study.rows.iter().filter(|row| row.decoded.is_some() && chosen(row)).collect()
+    }
+
+    /// Every contrast. The main one involves the adapter in `focus`, if there is one.
+    pub fn shifts(&self, focus: Option<usize>) -> Shifts {
+        let (names, adapters) = (&self.study.conditions, self.study.adapters());
+        let mut shifts = Shifts::default();
+        let mut best = None;
+        for (index, &a) in adapters.iter().enumerate() {
+            for b in adapters[index + 1..].iter().copied().chain([UNADAPTED]) {
+                let found = match b {
+                    UNADAPTED => self.against_baseline(&self.rows(|row| row.condition == a), &self.cells[a]),
+                    _ => self.between(a, b, &mut shifts.order_warning),
+                };
+                let Some(contrast) = found else { continue };
+                let name = format!("{}-{}", names[a], names[b]);
+                let involved = focus.is_none_or(|focus| focus == a || focus == b);
+                let rank = Some((involved, name == "left-right", b != UNADAPTED, contrast.pairs));
+                if rank > best {
+                    (best, shifts.main, shifts.paired) = (rank, Some(name.clone()), b != UNADAPTED);
+                }
+                shifts.contrasts.insert(name, contrast);
+            }
+        }
+        shifts
+    }
+
+    /// A day's unadapted presentations minus the training baseline: what drift alone does.
+    pub fn drift(&self, day: usize) -> Option<Contrast> {
+        let rows = self.rows(|row| row.day == day && row.condition == UNADAPTED && !row.trains);
+        let mut cells = vec![Cell::default(); self.study.images.len()];
+        rows.iter()
+            .filter_map(|row| Some((row.image, row.decoded?)))
+            .for_each(|(image, at)| cells[image].add(at));
+        let label = "no adapter: any shift here is drift".to_owned();
+        Some(Contrast { label, ..self.against_baseline(&rows, &cells)? })
+    }
+
+    fn against_baseline(&self, rows: &[&Row], cells: &[Cell]) -> Option<Contrast> {
+        let baseline = &self.cells[UNADAPTED];
+        let deltas = per_image(cells, baseline)?;
+        let shared =
+            || baseline.iter().zip(cells).filter(|(a, b)| a.count > 0 && b.count > 0).map(|pair| pair.0);
+        // The baseline's own error is the same in every block, so the blocks' spread cannot show it.
+        let margins = [0, 1].map(|axis| {
+            let freedom: usize = shared().map(|cell| cell.count - 1).sum();
+            let variance = shared().map(|cell| cell.scatter(axis)).sum::<f64>() / freedom.max(1) as f64;
+            let weights: f64 = shared().map(|cell| (cell.count as f64).recip()).sum();
+            2.0 * (variance * weights).sqrt() / deltas.len() as f64
+        });
+        let across_days = rows.iter().any(|row| !self.baseline_days.contains(&row.day));
+        let label = match across_days {
+            true => "uncontrolled for drift between days",
+            false => "uncontrolled for drift since the baseline",
+        };
+        let contrast = self.measure(&deltas, &against(rows, baseline, deltas.len()), margins);
+        Some(Contrast { label: label.to_owned(), across_days, ..contrast })
+    }
+
+    fn between(&self, a: usize, b: usize, order_warning: &mut Option<String>) -> Option<Contrast> {
+        let deltas = per_image(&self.cells[a], &self.cells[b])?;
+        let rows = self.rows(|row| row.condition == a || row.condition == b);
+        let pairs = pair(&rows, a, deltas.len(), self.study.images.len());
+        let names = [a, b].map(|condition| &self.study.conditions[condition]);
+        let remedy = "run them in adjacent pairs, a coin choosing the order: `spikeloop schedule` writes one";
+        let label = if pairs.across_days {
+            "uncontrolled for drift between days"
+        } else if pairs.confounded {
+            let [a, b] = names;
+            *order_warning = Some(format!(
+                "`{a}` and `{b}` are run at different times, so drift can pose as a shift; {remedy}"
+            ));
+            "uncontrolled: the conditions were run at different times"
+        } else {
+            // A fair coin does this once in 128 sessions.
+            if let Some(side) = (0..2).find(|&side| pairs.leads[side] >= 8 && pairs.leads[1 - side] == 0) {
+                let first = names[side];
+                *order_warning = Some(format!(
+                    "`{first}` comes first in every pair, so a steady drift biases the shift; {remedy}"
+                ));
+            }
+            "controlled for drift by adjacent pairs"
+        };
+        Some(Contrast {
+            controlled: !pairs.across_days && !pairs.confounded,
+            label: label.to_owned(),
+            across_days: pairs.across_days,
+            ..self.measure(&deltas, &pairs.differences, [0.0; 2])
+        })
+    }
+
+    fn measure(&self, deltas: &[[f64; 2]], differences: &[[f64; 2]], margins: [f64; 2]) -> Contrast {
+        let [x, y] = [0, 1].map(|axis| {
+            if self.decoder.gain[axis].is_none() {
+                return Shift::default();
+            }
+            let [deltas, differences] = [deltas, differences]
+                .map(|values| values.iter().map(|value| value[axis]).collect::<Vec<_>>());
+            let interval = |(mean, half): (f64, f64)| {
+                defined(half.hypot(margins[axis])).map(|half| Interval {
+                    mean,
+                    low: mean - half,
+                    high: mean + half,
+                })
+            };
+            let trace: Vec<_> = confidence_sequence(&differences).into_iter().map(interval).collect();
+            let n = differences.len() as f64;
+            Shift {
+                mean: defined(mean(&deltas)),
+                interval: trace.last().copied().flatten(),
+                pair_sd: defined(sd(&differences) * (n / (n - 1.0)).sqrt()),
+                baseline_margin: margins[axis],
+                trace: if self.offline { trace } else { Vec::new() },
+                tests: if self.offline { Tests::of(&deltas) } else { None },
+            }
+        });
+        Contrast { x, y, images: deltas.len(), pairs: differences.len(), ..Contrast::default() }
+    }
+
+    /// The images that have been shown after an adapter.
+    pub fn positions(&self) -> Vec<ImagePositions> {
+        let describe = |image: usize| {
+            let means = self.study.conditions.iter().zip(&self.cells);
+            Some(ImagePositions {
+                stimulus: self.study.images[image].name.clone(),
+                true_deg: self.study.position(image)?,
+                decoded_deg: means
+                    .filter_map(|(name, cells)| Some((name.clone(), cells[image].mean()?)))
+                    .collect(),
+            })
+        };
+        let adapted = |&image: &usize| self.cells[1..].iter().any(|cells| cells[image].count > 0);
+        (0..self.study.images.len()).filter(adapted).filter_map(describe).collect()
+    }
+}
+
+fn per_image(a: &[Cell], b: &[Cell]) -> Option<Vec<[f64; 2]>> {
+    let means = a.iter().zip(b).filter_map(|(a, b)| a.mean().zip(b.mean()));
+    let deltas: Vec<[f64; 2]> = means.map(|(a, b)| [a[0] - b[0], a[1] - b[1]]).collect();
+    (!deltas.is_empty()).then_some(deltas)
+}
+
+impl Shifts {
+    /// What may be concluded, in plain words.
+    pub fn conclusion(&self, decoder: &DecoderSummary) -> String {
+        let axis = decoder.main_axis();
+        let along = AXIS_NAMES[axis];
+        if !decoder.accuracy[axis].has_signal {
+            return format!(
+                "The decoder has no signal in {along}: it does not predict held-out positions better than \
+                 chance, so no shift can be read from it."
+            );
+        }
+        let Some((name, contrast)) = self.main.as_ref().and_then(|name| self.contrasts.get_key_value(name))
+        else {
+            return format!("Position is decodable in {along}. There is no adapted condition to compare.");
+        };
+        let shift = contrast.axis(axis);
+        let Some(interval) = shift.interval else {
+            let unit = if self.paired { "pairs of blocks" } else { "blocks" };
+            return format!(
+                "Too early to tell: {name} is {} in {along}, and an interval needs 5 {unit} ({} so far).",
+                degrees(shift.mean),
+                contrast.pairs
+            );
+        };
+        let Interval { mean, low, high } = interval;
+        let finding = format!("{name} is {mean:+.2}° in {along} (95 % interval {low:+.2}° to {high:+.2}°)");
+        if !interval.excludes_zero() {
+            return format!("No shift has been shown: {finding}.");
+        }
+        let predicted = match name.as_str() {
+            "left-right" | "left-baseline" if axis == 0 => Some(mean > 0.0),
+            "right-baseline" if axis == 0 => Some(mean < 0.0),
+            _ => None,
+        };
+        let direction = match predicted {
+            Some(true) => ", opposite to the adapter's motion, as the aftereffect predicts",
+            Some(false) => ", along the adapter's motion, against the aftereffect's prediction",
+            None => "",
+        };
+        match contrast.controlled {
+            true => format!("There is a shift: {finding}{direction}."),
+            false => format!("There is a difference, but drift could have caused it: {finding}{direction}."),
+        }
+    }
+}
