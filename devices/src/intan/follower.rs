@@ -8,7 +8,7 @@ use super::watch::{Footprint, Watch};
 use crate::amplifier::{AmplifierEvent, AmplifierSource, Block, RecordingInfo};
 use crate::clock::Clock;
 use crate::notice::Notice;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
@@ -35,6 +35,8 @@ struct Current {
     resume_at: Option<i64>,
     last_data_s: f64,
     silent: bool,
+    /// A file with an earlier name is waiting to take over.
+    challenged: bool,
 }
 
 /// Waits for a recording in a folder and delivers it from its first sample, and then each later one.
@@ -103,6 +105,7 @@ impl Follower {
             bail!("its files are gone")
         };
         if part.entry != origin {
+            ensure!(part.reader.first_sample() > 0, "its files are gone");
             part.reader.start_at(unwrap(part.reader.first_sample() as i32, resume.sample));
         }
         let written = Footprint::of(&part.entry).modified;
@@ -161,6 +164,10 @@ impl Follower {
         }
         (current.resume_at, current.last_data_s) = (None, self.clock.now_s());
         self.last_data = Instant::now();
+        // RHX writes one recording at a time, so the challenger was not its work.
+        if std::mem::take(&mut current.challenged) {
+            self.pending.retain(|entry| entry.stamp >= current.part.entry.stamp);
+        }
         if std::mem::take(&mut current.silent) {
             let notice = following(&current.info);
             self.tell(notice);
@@ -225,6 +232,7 @@ impl Follower {
             }
             // A name that is not later may be a copy of something old: it must not cut in.
             if next.entry.stamp < entry.stamp && !current.silent {
+                current.challenged = true;
                 return Ok(false);
             }
         }
@@ -297,8 +305,14 @@ impl Follower {
         self.watch.claim(&part.entry);
         self.events.push_back(AmplifierEvent::Started(info.clone()));
         self.tell(following(&info));
-        self.current =
-            Some(Current { info, part, resume_at, last_data_s: self.clock.now_s(), silent: false });
+        self.current = Some(Current {
+            info,
+            part,
+            resume_at,
+            last_data_s: self.clock.now_s(),
+            silent: false,
+            challenged: false,
+        });
     }
 
     fn report(&mut self, error: Option<anyhow::Error>) {

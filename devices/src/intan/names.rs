@@ -10,8 +10,9 @@ pub(super) const MAX_DEPTH: usize = 4;
 /// A file with a header: a traditional file, or the `info` file of a directory. Ordered by time.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Entry {
-    /// `YYMMDDHHMMSS` from the name, in the rig's local time.
+    /// `YYMMDDHHMMSS` in the rig's local time, from the name of its directory, or else its own.
     pub stamp: Option<u64>,
+    own_stamp: Option<u64>,
     /// The number that ends a name without a stamp, so that `part10` follows `part9`.
     numbering: (PathBuf, Option<u64>),
     pub path: PathBuf,
@@ -25,7 +26,7 @@ impl Entry {
             Some(_) => (path.with_file_name(&base), None),
             None => (path.with_file_name(stem), base[stem.len()..].parse().ok()),
         };
-        Self { stamp, numbering, path }
+        Self { stamp: split_name(parent(&path)).1.or(stamp), own_stamp: stamp, numbering, path }
     }
 
     /// The entry of the recording with this [`origin`](Self::origin), which may have been deleted.
@@ -53,7 +54,7 @@ impl Entry {
     }
 
     pub fn day(&self) -> Option<u64> {
-        self.stamp.map(|stamp| stamp / 1_000_000)
+        self.own_stamp.map(|stamp| stamp / 1_000_000)
     }
 }
 

@@ -181,12 +181,22 @@ pub fn find_recordings_in(paths: &[impl AsRef<Path>]) -> Result<Vec<Recording>> 
     entries.sort();
     entries.dedup();
     let recordings = join(&entries)?;
+    let first = entries.first().context("no recording was named")?;
     ensure!(
         !recordings.is_empty(),
-        "{} ends before its first samples; RHX had not yet saved any, or the copy is incomplete",
-        entries.first().context("no recording was named")?.origin().display()
+        "{} {}; RHX had not yet saved any data, or the copy is incomplete",
+        first.origin().display(),
+        lack(first)
     );
     Ok(recordings)
+}
+
+/// Why an entry has no samples.
+fn lack(entry: &Entry) -> String {
+    if is_info_file(&entry.path) && !entry.directory().join(TIME_FILE).exists() {
+        return format!("has no {TIME_FILE}");
+    }
+    "ends before its first samples".into()
 }
 
 /// Opens entries that are in time order, passing over those without samples.
@@ -194,9 +204,7 @@ pub(super) fn join(entries: &[Entry]) -> Result<Vec<Recording>> {
     let mut recordings: Vec<Recording> = Vec::new();
     for entry in entries {
         let Some(mut part) = Part::open(entry)? else {
-            let lacks_time = is_info_file(&entry.path) && !entry.directory().join(TIME_FILE).exists();
-            let lack = if lacks_time { TIME_FILE } else { "samples" };
-            tracing::warn!("{} has no {lack} and is left out", entry.origin().display());
+            tracing::warn!("{} {}; it is left out", entry.origin().display(), lack(entry));
             continue;
         };
         let earlier = recordings.iter_mut().rfind(|earlier| earlier.last().entry.is_sibling_of(entry));

@@ -9,8 +9,9 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-/// How many of the newest old recordings, by name and again by date, are watched for growth.
-const WATCHED: usize = 4;
+/// How many of the old recordings are watched for growth: the newest by name, then by date.
+const WATCHED_BY_NAME: usize = 4;
+const WATCHED: usize = 16;
 
 /// A recording's size and last change. Only growth proves that it is live: clocks can be wrong.
 #[derive(Clone, Copy)]
@@ -107,10 +108,10 @@ impl Watch {
         self.dormant
             .extend(old.iter().rev().filter(newest).map(|entry| (entry.clone(), Footprint::of(entry))));
         self.dormant.sort_by(|a, b| b.0.cmp(&a.0));
-        if let Some(others) = self.dormant.get_mut(WATCHED..) {
+        if let Some(others) = self.dormant.get_mut(WATCHED_BY_NAME..) {
             others.sort_by_key(|(_, footprint)| Reverse(footprint.modified));
         }
-        let finished = self.dormant.split_off(self.dormant.len().min(2 * WATCHED));
+        let finished = self.dormant.split_off(self.dormant.len().min(WATCHED));
         let directories = finished.iter().map(|(entry, _)| entry.directory());
         let own = |directory: &&Path| {
             has_stamp(directory) && self.dormant.iter().all(|(entry, _)| entry.directory() != *directory)
