@@ -3,7 +3,7 @@
 use super::faults::Fault;
 use super::images::Image;
 use super::settings::Direction;
-use crate::events::{Announcement, BASELINE, StimulusId, TaskEvent, TaskEventKind};
+use crate::events::BASELINE;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cue {
@@ -18,7 +18,7 @@ pub enum CueKind {
     /// The fixation point appears.
     TrialStart(i64),
     /// The eye has reached it.
-    Acquired,
+    Acquired(i64),
     AdapterOn(Direction),
     AdapterOff,
     ImageOn(Showing),
@@ -48,32 +48,5 @@ pub struct Showing {
 impl Showing {
     pub fn condition(&self) -> &'static str {
         self.adapter.map_or(BASELINE, Direction::name)
-    }
-}
-
-impl Cue {
-    /// The event that a task without MWorks reports for it, if any.
-    pub fn event(&self) -> Option<TaskEvent> {
-        let kind = match &self.kind {
-            &CueKind::Target(position_deg) => TaskEventKind::Target { position_deg },
-            &CueKind::TrialStart(trial) => TaskEventKind::TrialStart { trial },
-            &CueKind::TrialEnd(trial) => TaskEventKind::TrialEnd { trial },
-            CueKind::AdapterOn(direction) => {
-                TaskEventKind::Adapter { condition: direction.name().to_owned() }
-            }
-            CueKind::ImageOn(showing) => TaskEventKind::Presentation(Announcement {
-                stimulus: StimulusId { name: Some(showing.image.name.clone()), ..StimulusId::default() },
-                condition: showing.condition().to_owned(),
-                block: showing.block.map(|block| block.to_string()),
-                rejected: showing.adapter_was_short.then(|| "the adapter was cut short".to_owned()),
-            }),
-            &CueKind::Verdict { presentation_s, fixated } => {
-                TaskEventKind::Verdict { presentation_s, fixated }
-            }
-            CueKind::Fault(Fault::Pause | Fault::MworksReload | Fault::ClockRestart) => TaskEventKind::Paused,
-            CueKind::Resumed => TaskEventKind::Resumed,
-            CueKind::Acquired | CueKind::AdapterOff | CueKind::ImageOff | CueKind::Fault(_) => return None,
-        };
-        Some(TaskEvent { time_s: self.time_s, kind })
     }
 }

@@ -28,10 +28,11 @@ pub enum Fault {
     MworksReload,
     RhxDisconnect,
     RhxLayoutChange,
+    RhxLag,
 }
 
 /// Each fault's name and usual chance: per image down to `malformed-event`, then per trial.
-const CATALOGUE: [(Fault, &str, f64); 19] = [
+const CATALOGUE: [(Fault, &str, f64); 20] = [
     (Fault::LostPulse, "lost-pulse", 0.025),
     (Fault::SpuriousPulse, "spurious-pulse", 0.025),
     (Fault::LostLight, "lost-light", 0.01),
@@ -51,6 +52,7 @@ const CATALOGUE: [(Fault, &str, f64); 19] = [
     (Fault::MworksReload, "mworks-reload", 0.005),
     (Fault::RhxDisconnect, "rhx-disconnect", 0.005),
     (Fault::RhxLayoutChange, "rhx-layout-change", 0.005),
+    (Fault::RhxLag, "rhx-lag", 0.001),
 ];
 
 /// The chance of each fault that is switched on.

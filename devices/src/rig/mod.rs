@@ -1,9 +1,11 @@
 //! The virtual rig: a seeded simulation of the experiment, with known truth.
 //!
-//! [`Simulation`] is a pure generator, stepped a millisecond at a time.
+//! [`Simulation`] is a pure generator, stepped a millisecond at a time. [`Rig`] runs one and delivers
+//! its output as the real devices would.
 
 mod amplifier;
 mod cue;
+mod delivery;
 mod eye;
 mod faults;
 mod images;
@@ -18,6 +20,10 @@ mod truth;
 mod voltage;
 
 pub use cue::{Cue, CueKind, Showing};
+pub use delivery::{
+    Addresses, AmplifierLink, Consumer, GazeLink, Keep, Links, Lockstep, Pace, Progress, RECORDINGS_FOLDER,
+    Rig, STIMULI_FILE, TRUTH_FILE, TaskLink,
+};
 pub use faults::{Fault, Faults};
 pub use images::{Image, draw_images, stimulus_table};
 pub use lines::{ANALOG_INPUTS, DIGITAL_INPUTS, EYE_LOST_VOLTS, EYE_VOLTS_PER_DEGREE};

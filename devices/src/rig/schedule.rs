@@ -62,11 +62,9 @@ impl Schedule {
 
     /// The share of the day's images that have been taken.
     pub fn done(&self) -> f64 {
-        let Settings { baseline_blocks, adapter_blocks, design, images, .. } = self.settings;
-        let directions = if matches!(design, Design::Only(_)) { 1 } else { 2 };
-        let owed = self.open.iter().map(VecDeque::len).sum::<usize>() as f64 / images as f64;
-        (f64::from(self.blocks) - owed).max(0.0)
-            / f64::from(baseline_blocks + directions * adapter_blocks).max(1.0)
+        let owed = self.open.iter().map(VecDeque::len).sum::<usize>() as f64 / self.settings.images as f64;
+        let blocks = self.settings.baseline_blocks + self.settings.adapter_block_count();
+        (f64::from(self.blocks) - owed).max(0.0) / f64::from(blocks.max(1))
     }
 
     fn deal(&mut self) {

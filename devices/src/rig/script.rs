@@ -158,8 +158,10 @@ impl Script {
             (Fault::Chewing, &showing, 300..600),
             (Fault::EarlyReward, &(last_image + 130..last_image + 160), 5..6),
             (Fault::MworksRepeat, &showing, 0..1),
-            (Fault::RhxDisconnect, &holding, 0..1),
-            (Fault::RhxLayoutChange, &holding, 0..1),
+            // The consumer decides how much these cost; the lengths are generous.
+            (Fault::RhxDisconnect, &holding, 1500..1501),
+            (Fault::RhxLayoutChange, &holding, 1500..1501),
+            (Fault::RhxLag, &holding, 90_000..90_001),
         ];
         for (fault, when, length) in mishaps {
             if self.strikes(fault) {

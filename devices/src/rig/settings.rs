@@ -159,6 +159,25 @@ impl Settings {
         self.faults.validate()
     }
 
+    /// About how long the day lasts, repeats included.
+    pub fn expected_duration_s(&self) -> f64 {
+        let overhead_ms = f64::from(self.between_trials_ms) + 620.0;
+        let image_ms = f64::from(self.image_ms + self.between_images_ms);
+        let baseline_images = self.images + self.normalizers;
+        let baseline_ms = baseline_images as f64 * image_ms
+            + baseline_images.div_ceil(self.images_per_trial) as f64 * overhead_ms;
+        let adapter_ms =
+            self.images as f64 * (f64::from(self.adapter_ms + self.blank_ms) + image_ms + overhead_ms);
+        let blocks_ms = f64::from(self.baseline_blocks) * baseline_ms
+            + f64::from(self.adapter_block_count()) * adapter_ms;
+        let day_s = (self.calibration_targets + 2) as f64 + blocks_ms / 1e3 * (1.0 + self.break_rate);
+        day_s.min(self.duration_s.unwrap_or(f64::INFINITY))
+    }
+
+    pub(super) fn adapter_block_count(&self) -> u32 {
+        self.adapter_blocks * if matches!(self.design, Design::Only(_)) { 1 } else { 2 }
+    }
+
     /// The amplifier's frame at a time of the rig, counted as if it had never stopped.
     pub(super) fn frame_at(&self, ms: f64) -> i64 {
         (ms * f64::from(self.sample_rate_hz) / 1000.0).round() as i64

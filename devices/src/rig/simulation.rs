@@ -178,7 +178,7 @@ impl Simulation {
             Step::TrialStart => self.cue(CueKind::TrialStart(self.truth.trials)),
             Step::Acquire => {
                 self.trial().holding = true;
-                self.cue(CueKind::Acquired);
+                self.cue(CueKind::Acquired(self.truth.trials));
             }
             Step::AdapterOn(direction) => {
                 self.trial().adapter_on = true;

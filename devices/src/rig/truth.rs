@@ -94,7 +94,7 @@ pub(super) fn mark_touched(presentations: &mut [TruePresentation], faults: &[Tru
                     shown.spoiled |= in_window
                 }
                 Fault::SpuriousPulse | Fault::Chewing | Fault::SilentTracker => {}
-                Fault::RhxDisconnect | Fault::RhxLayoutChange => {}
+                Fault::RhxDisconnect | Fault::RhxLayoutChange | Fault::RhxLag => {}
                 // The rest are marked on their own presentation, or should cost none.
                 _ => continue,
             }

@@ -45,7 +45,7 @@ fn the_breaks_on_record_are_those_in_the_gaze() {
     let (mut seen, mut acquired_s) = (Vec::new(), 0.0);
     for cue in &day.cues {
         match cue.kind {
-            CueKind::Acquired => acquired_s = cue.time_s,
+            CueKind::Acquired(_) => acquired_s = cue.time_s,
             CueKind::TrialEnd(trial) => {
                 let mut held =
                     day.gaze.iter().filter(|sample| (acquired_s..cue.time_s).contains(&sample.time_s));

@@ -1,5 +1,6 @@
 //! The virtual rig, judged by what can be measured in its output.
 
 mod day;
+mod delivery;
 mod experiment;
 mod signals;
