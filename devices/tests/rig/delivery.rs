@@ -28,7 +28,7 @@ fn write_day(settings: &Settings, links: &Links) -> Truth {
 
 #[test]
 fn every_format_holds_the_generated_voltage() {
-    let faults = Faults([(Fault::DroppedSamples, 0.2), (Fault::NewRecording, 0.1)].into());
+    let faults = Faults([(Fault::DroppedSamples, 0.2), (Fault::NewRecording, 0.3)].into());
     let settings = Settings { faults, task_aborts: true, ..tiny() };
     let day = Day::new(&settings);
     assert!(day.recordings.len() > 1);

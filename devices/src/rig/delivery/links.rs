@@ -1,6 +1,7 @@
 //! Which protocols and files the rig uses, and the rig file that fits them.
 
 use super::asc::SCREEN_TOML;
+use super::recorder::SHORT_SPLIT_S;
 use crate::intan::Format;
 use crate::rig::{ANALOG_INPUTS, Fault, Settings};
 use anyhow::{Result, ensure};
@@ -86,6 +87,20 @@ impl Links {
     /// Whether gaze reaches the consumer in time for it to abort a trial.
     pub fn closes_loop(&self) -> bool {
         !self.offline && matches!(self.gaze, GazeLink::Zmq | GazeLink::Mworks)
+    }
+
+    /// About the most that the voltage takes on the disk at one time.
+    pub fn disk_bytes(&self, settings: &Settings) -> u64 {
+        let day_s = settings.expected_duration_s();
+        let kept_s = match (self.amplifier, self.keep) {
+            (AmplifierLink::Tcp, _) => 0.0,
+            (AmplifierLink::Traditional, Keep::Unread) => 2.0 * SHORT_SPLIT_S,
+            (AmplifierLink::Traditional, Keep::LastSeconds(seconds)) => seconds + 2.0 * SHORT_SPLIT_S,
+            _ => day_s,
+        };
+        // Beside the channels, a frame has its timestamp and the analog and digital inputs.
+        let frame_bytes = 2 * (settings.channels + 7);
+        (kept_s.min(day_s) * f64::from(settings.sample_rate_hz)) as u64 * frame_bytes as u64
     }
 
     pub(super) fn validate(&self, settings: &Settings) -> Result<()> {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 /// Files that are deleted once read are split this often, so that few bytes wait on the disk.
-const SHORT_SPLIT_S: f64 = 4.0;
+pub const SHORT_SPLIT_S: f64 = 4.0;
 /// An overloaded RHX delivers this share of real time, for this long.
 const LAG_SHARE: f64 = 0.7;
 const LAG_S: f64 = 25.0;
