@@ -36,6 +36,8 @@ pub struct Experiment {
     in_window: bool,
     eye_is_lost: bool,
     sent_gaze_s: Option<f64>,
+    /// When the guard was last armed.
+    sent_guard_s: Option<f64>,
 }
 
 impl Experiment {
@@ -55,6 +57,7 @@ impl Experiment {
             in_window: false,
             eye_is_lost: false,
             sent_gaze_s: None,
+            sent_guard_s: None,
         })
     }
 
@@ -108,7 +111,7 @@ impl Experiment {
             Fault::MworksReload => self.switch_to(time_s, None)?,
             Fault::ClockRestart => {
                 self.server.restart(time_s)?;
-                self.protocol = None;
+                (self.protocol, self.sent_guard_s) = (None, None);
             }
             _ => return Ok(()),
         }
@@ -160,7 +163,10 @@ impl Outlet for Experiment {
                 self.server.set(time_s + 2e-4, "trial_start_line", 0)?;
                 self.display(time_s + 3e-4, [point])?;
             }
-            CueKind::Acquired(_) => self.set_in_window(time_s, true)?,
+            CueKind::Acquired(_) => {
+                self.sent_guard_s = Some(time_s);
+                self.set_in_window(time_s, true)?;
+            }
             CueKind::AdapterOn(direction) => {
                 let grating = draw::grating(if direction == Direction::Left { 180.0 } else { 0.0 }, time_s);
                 self.moving = Some((self.display(time_s, [grating, point])?, time_s + REFRESH_S));
@@ -214,7 +220,10 @@ impl Outlet for Experiment {
     }
 
     fn is_handled(&self, progress: &Progress) -> bool {
-        has_reached(progress.gaze_s, self.sent_gaze_s)
+        if self.sends_gaze {
+            return has_reached(progress.gaze_s, self.sent_gaze_s);
+        }
+        progress.task_s >= self.sent_guard_s.map(|time_s| time_s - 1e-5)
     }
 
     fn finish(&mut self) -> Result<()> {
