@@ -4,6 +4,7 @@
 //! its output as the real devices would.
 
 mod amplifier;
+mod audit;
 mod cue;
 mod delivery;
 mod eye;
@@ -19,6 +20,7 @@ mod simulation;
 mod truth;
 mod voltage;
 
+pub use audit::{Audit, Claim};
 pub use cue::{Cue, CueKind, Showing};
 pub use delivery::{
     Addresses, AmplifierLink, Consumer, GazeLink, Keep, Links, Lockstep, Pace, Progress, RECORDINGS_FOLDER,

@@ -2,7 +2,7 @@
 
 use crate::day::{Day, tiny};
 use spikeloop_devices::events::Eye;
-use spikeloop_devices::rig::{CueKind, Design, Direction, Faults, Settings, Simulation, Truth};
+use spikeloop_devices::rig::{Claim, CueKind, Design, Direction, Faults, Settings, Simulation, Truth};
 use std::collections::{BTreeMap, BTreeSet};
 
 fn block_conditions(truth: &Truth) -> Vec<&str> {
@@ -97,4 +97,38 @@ fn absurd_settings_and_unknown_faults_are_refused() {
         assert!(Faults::parse([word]).is_err(), "{word}");
     }
     assert_eq!(Faults::parse(Faults::names()).unwrap(), Faults::all());
+}
+
+#[test]
+fn an_audit_finds_every_kind_of_false_claim() {
+    let faults = Faults::parse(["short-adapter=0.2"]).unwrap();
+    let truth = Day::new(&Settings { faults, break_rate: 0.4, ..tiny() }).truth;
+    let claim = |index: usize| {
+        let shown = &truth.presentations[index];
+        Claim {
+            stimulus: &shown.stimulus,
+            condition: &shown.condition,
+            recording: 0,
+            onset_sample: shown.onset_sample.unwrap(),
+        }
+    };
+    let all = || 0..truth.presentations.len();
+    let good: Vec<_> = all().filter(|&index| truth.presentations[index].is_untouched()).collect();
+    let honest = truth.audit(good[1..].iter().map(|&index| claim(index)));
+    assert_eq!(
+        (honest.wrong.len(), honest.untouched, &honest.untouched_lost[..]),
+        (0, good.len(), &good[..1])
+    );
+
+    let first = claim(good[0]);
+    let false_claims = [
+        Claim { stimulus: "other", ..first },
+        Claim { condition: "up", ..first },
+        Claim { recording: 1, ..first },
+        Claim { onset_sample: first.onset_sample + 1, ..first },
+        claim(all().find(|&index| truth.presentations[index].spoiled).unwrap()),
+        claim(all().find(|&index| !truth.presentations[index].fixated).unwrap()),
+        first,
+    ];
+    assert_eq!(truth.audit([first].into_iter().chain(false_claims)).wrong.len(), false_claims.len());
 }
