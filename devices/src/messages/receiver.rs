@@ -23,7 +23,7 @@ pub struct Receiver {
 impl Receiver {
     /// With port `0` or `*`, the system chooses one.
     pub fn bind(address: &str) -> Result<Self> {
-        let socket = zmq::Context::new().socket(zmq::PULL)?;
+        let socket = super::socket_for(address, zmq::PULL)?;
         socket.set_linger(0)?;
         socket.set_maxmsgsize(MAX_FRAME_BYTES)?;
         socket.bind(address).with_context(|| {

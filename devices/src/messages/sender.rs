@@ -16,7 +16,7 @@ pub struct Sender {
 
 impl Sender {
     pub fn connect(address: &str) -> Result<Self> {
-        let socket = zmq::Context::new().socket(zmq::PUSH)?;
+        let socket = super::socket_for(address, zmq::PUSH)?;
         socket.set_sndhwm(QUEUED_MESSAGES)?;
         socket.set_sndtimeo(SEND_TIMEOUT_MS)?;
         socket.set_linger(LINGER_MS)?;

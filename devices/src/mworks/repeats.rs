@@ -4,7 +4,7 @@
 //! announces every variable again with a fresh time. Nothing marks these events, but `#serverName`
 //! is among the first of them and is otherwise never assigned.
 
-use super::wire::Event;
+use super::wire::{Event, number};
 use rmpv::Value;
 use std::collections::BTreeMap;
 
@@ -38,7 +38,10 @@ impl Repeats {
     pub fn is_repeat(&mut self, event: &Event) -> bool {
         let is_in_round = self.is_in_round(event.time_s());
         let variable = self.variables.entry(event.code).or_default();
-        let is_unchanged = variable.value.replace(event.data.clone()).is_none_or(|last| last == event.data);
+        // A file stores `true` as 1 in some rows and not in others.
+        let value = number(&event.data).map_or_else(|| event.data.clone(), Value::F64);
+        let is_unchanged = variable.value.as_ref().is_none_or(|last| *last == value);
+        variable.value = Some(value);
         let is_repeat = is_in_round && is_unchanged && variable.repeats < self.rounds;
         variable.repeats += u32::from(is_repeat);
         is_repeat
