@@ -9,8 +9,6 @@ pub enum BreakReason {
     EyeLost,
     AbsurdGaze,
     TrackerSilent,
-    /// A stimulus came on before the eye had been in the acquire window.
-    NotAcquired,
 }
 
 /// Fixation broke. There is at most one in a trial, and nothing after it in that trial counts.

@@ -220,7 +220,6 @@ impl State {
         let (reason, allowed_ms) = match look {
             Look::Absurd => (BreakReason::AbsurdGaze, settings.blink_ms),
             Look::Lost => (BreakReason::EyeLost, settings.blink_ms),
-            _ if due => (BreakReason::NotAcquired, 0.0),
             // The opening lid drags the measured position out of the window.
             _ if blinked => (BreakReason::LeftWindow, settings.blink_ms.max(settings.grace_ms)),
             _ => (BreakReason::LeftWindow, settings.grace_ms),
