@@ -1,7 +1,7 @@
 //! The data of the two directory formats: one file per signal type, and one file per channel.
 
 use super::Format;
-use super::disk::DataFile;
+use super::disk::{DataFile, holdable_files};
 use super::header::Header;
 use super::reader::{Extent, frames_per_read};
 use super::timestamps::run_length;
@@ -18,11 +18,10 @@ pub(super) const AMPLIFIER_FILE: &str = "amplifier.dat";
 pub(super) const ANALOG_FILE: &str = "analogin.dat";
 pub(super) const DIGITAL_FILE: &str = "digitalin.dat";
 
-/// macOS allows a process 256 open files. Windows has no such limit, and opens files slowly.
-const MAX_HELD_FILES: usize = if cfg!(windows) { usize::MAX } else { 96 };
 /// Frames taken from each narrow file at once, so that system calls cost little beside copying.
 const SLAB_FRAMES: usize = 16384;
-const MAX_SLAB_WORDS: usize = 16 << 20;
+/// All slabs together stay in the last-level cache.
+const MAX_SLAB_WORDS: usize = 8 << 20;
 /// Keeps rows whose length is a power of two from competing for the same cache sets.
 const ROW_PADDING: usize = 32;
 
@@ -100,17 +99,13 @@ pub(super) struct Directory {
 impl Directory {
     /// `None` until RHX has written a timestamp, by when it has created all the files.
     pub fn open(directory: &Path, header: &Header) -> Result<Option<Self>> {
-        let time = directory.join(TIME_FILE);
-        if !time.exists() {
-            return Ok(None);
-        }
-        let time = DataFile::open(&time)?;
+        let time = DataFile::open(&directory.join(TIME_FILE))?;
         if time.bytes()? < 4 {
             return Ok(None);
         }
         let info = &header.info;
         let format = format_of(directory, info)?;
-        let mut holdable = MAX_HELD_FILES;
+        let mut holdable = holdable_files();
         let mut open = |names, width| Group::open(directory, names, width, &mut holdable);
         let (digital, analog, amplifier);
         if format == Format::PerChannel {

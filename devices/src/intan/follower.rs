@@ -178,9 +178,9 @@ impl Follower {
     /// Listing folders costs far more than asking a file's size, so it waits for a pause in the data.
     fn look_is_due(&self) -> bool {
         let now = Instant::now();
-        let paused =
-            self.is_virtual() || !self.pending.is_empty() || now - self.last_data > Duration::from_millis(50);
-        paused && now >= self.next_look
+        let unsettled = self.trouble.is_some() || !self.pending.is_empty();
+        let paused = self.is_virtual() || now - self.last_data > Duration::from_millis(50);
+        (unsettled || paused) && now >= self.next_look
     }
 
     fn is_virtual(&self) -> bool {

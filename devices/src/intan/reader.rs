@@ -1,7 +1,7 @@
 //! A position in one traditional file or one directory, which may still be growing.
 
 use super::Format;
-use super::directory::Directory;
+use super::directory::{Directory, TIME_FILE};
 use super::header::Header;
 use super::names::is_info_file;
 use super::timestamps::{bisect, unwrap};
@@ -42,7 +42,7 @@ pub(super) struct Reader {
 impl Reader {
     /// `path` holds `header`. `None` while there is no whole frame.
     pub fn open(path: &Path, header: &Header) -> Result<Option<Self>> {
-        let store = if is_info_file(path) && path.metadata()?.len() == header.bytes {
+        let store = if is_info_file(path) && path.with_file_name(TIME_FILE).exists() {
             let directory = Directory::open(path.parent().unwrap_or(path), header)?;
             let Some(directory) = directory else { return Ok(None) };
             Store::Directory(Box::new(directory))

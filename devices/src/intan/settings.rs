@@ -56,8 +56,8 @@ impl AmplifierSettings {
     /// A missing folder passes, since a replay needs none; see [`Self::live_folder`].
     pub fn validate(&self) -> Result<()> {
         ensure!(
-            (0.1..=10.0).contains(&self.max_lag_s),
-            "amplifier.max_lag_s is {}; use 0.1 to 10, since RHX ends its recording at a lag of 15 s",
+            (0.5..=10.0).contains(&self.max_lag_s),
+            "amplifier.max_lag_s is {}; use 0.5 to 10, since RHX ends its recording at a lag of 15 s",
             self.max_lag_s
         );
         let port = self.address.rsplit_once(':').filter(|(host, _)| !host.is_empty()).map(|(_, port)| port);

@@ -7,7 +7,7 @@ use tempfile::tempdir;
 #[test]
 fn every_format_returns_what_was_written() {
     for format in Format::ALL {
-        for channels in [1, 7, 8, 97, 288] {
+        for channels in [1, 7, 8, 13, 16, 97, 288] {
             let (folder, info) = (tempdir().unwrap(), rig(channels));
             // A negative start, and gaps inside a block, at a split, and one frame apart.
             let runs = signals(&info, &[(-300, 77), (100, 747), (5000, 5001), (5002, 7049)]);

@@ -16,7 +16,7 @@ fn decode(mut bytes: &[u8], columns: &[Column], seed: u64) -> (Vec<Block>, Resul
     loop {
         let mut decoded = Ok(false);
         let allocations = allocations_in(|| decoded = decoder.decode(&mut block));
-        assert!(allocations == 0 || runs.len() != 1 || runs.iter().any(|run: &Block| run.frames() < 128));
+        assert!(allocations == 0 || runs.is_empty(), "only the first block may allocate");
         match decoded {
             Ok(true) => append(&mut runs, &block),
             Ok(false) if !bytes.is_empty() => {

@@ -163,6 +163,27 @@ async fn a_lagging_stream_is_closed_before_rhx_would_stop() {
 }
 
 #[tokio::test]
+async fn lag_is_still_watched_without_the_command_connection() {
+    let mut rig = Rig::new(5, RunMode::Stop, AmplifierSettings { max_lag_s: 0.5, ..Default::default() });
+    rig.connected().await;
+    rig.server.set_mode(RunMode::Record);
+    rig.stream(0, 128).await;
+    rig.server.inject(Fault::DropCommandConnection);
+    let mut start = 0;
+    let trickle = |log: &Log| {
+        // A block of 6.4 ms takes at least 50 ms.
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        if log.position() == Some((0, start + 128)) {
+            start += 128;
+            rig.server.push(&signal(&rig.info, start..start + 128));
+        }
+        log.said("was closed").is_some()
+    };
+    rig.log.until(&mut rig.source, trickle).await;
+    assert_eq!(rig.log.said("was closed").unwrap().level, Level::Alarm);
+}
+
+#[tokio::test]
 async fn streams_only_the_chosen_channels_and_names_an_unknown_one() {
     let choose = |names: &[&str]| AmplifierSettings {
         channels: names.iter().map(|&name| name.to_owned()).collect(),
