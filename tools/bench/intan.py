@@ -33,18 +33,28 @@ def read_with_neo(directory: Path, chunk: int, checksum: bool) -> tuple[float, i
         reader.parse_header()
         frames = reader.get_signal_size(0, 0, 0)
         for first in range(0, frames, chunk):
-            raw = reader.get_analogsignal_chunk(0, 0, first, min(first + chunk, frames), 0)
+            raw = reader.get_analogsignal_chunk(
+                0, 0, first, min(first + chunk, frames), 0
+            )
             # A view of a mapped file has not been read yet.
-            data = raw if raw.flags.owndata and raw.flags.c_contiguous else np.array(raw, order="C")
+            data = (
+                raw
+                if raw.flags.owndata and raw.flags.c_contiguous
+                else np.array(raw, order="C")
+            )
             words += data.size
             if checksum:
-                signed = data ^ 0x8000 if data.dtype == np.uint16 else data.view(np.uint16)
+                signed = (
+                    data ^ 0x8000 if data.dtype == np.uint16 else data.view(np.uint16)
+                )
                 sums = signed.sum(axis=0, dtype=np.uint64)
                 total += int(sums @ np.arange(1, len(sums) + 1, dtype=np.uint64))
     return words / (time.process_time() - start) / 1e6, total
 
 
-def compare(binary: Path, channels: int, million_samples: float) -> list[dict[str, Any]]:
+def compare(
+    binary: Path, channels: int, million_samples: float
+) -> list[dict[str, Any]]:
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         seconds = million_samples * 1e6 / channels / RATE_HZ
@@ -53,7 +63,9 @@ def compare(binary: Path, channels: int, million_samples: float) -> list[dict[st
             ours = run(binary, "read", directory)
             if read_with_neo(directory, 16384, True)[1] != ours["checksum"]:
                 raise SystemExit(f"neo finds other samples in {directory}")
-            neo = max(read_with_neo(directory, chunk, False)[0] for chunk in (1024, 16384))
+            neo = max(
+                read_with_neo(directory, chunk, False)[0] for chunk in (1024, 16384)
+            )
             rows.append(
                 {
                     "format": written["format"],
@@ -82,12 +94,22 @@ def follow(binary: Path, layout: str, seconds: float) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", type=Path, default=ROOT / "target/release/examples/bench_intan")
+    parser.add_argument(
+        "--binary", type=Path, default=ROOT / "target/release/examples/bench_intan"
+    )
     parser.add_argument("--channels", type=int, nargs="+", default=[97, 288, 1000])
-    parser.add_argument("--million-samples", type=float, default=200, help="size of each recording")
-    parser.add_argument("--follow-seconds", type=float, default=10, help="0 leaves following out")
+    parser.add_argument(
+        "--million-samples", type=float, default=200, help="size of each recording"
+    )
+    parser.add_argument(
+        "--follow-seconds", type=float, default=10, help="0 leaves following out"
+    )
     args = parser.parse_args()
-    reading = [row for n in args.channels for row in compare(args.binary, n, args.million_samples)]
+    reading = [
+        row
+        for n in args.channels
+        for row in compare(args.binary, n, args.million_samples)
+    ]
     layouts = FORMATS if args.follow_seconds > 0 else []
     following = [follow(args.binary, layout, args.follow_seconds) for layout in layouts]
     print(json.dumps({"read": reading, "follow_288_channels": following}, indent=2))
