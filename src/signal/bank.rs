@@ -145,21 +145,31 @@ impl Bank {
 
             let mut forward = Forward::resume(simd, plan.band, &tile.forward, lane);
             if fused {
-                for frame in 0..BLOCK {
-                    let x = forward.read(&raw[frame * stride..][..width]);
-                    put_bits::<S>(below, frame * plan.row_bytes, forward.step(x).below(threshold));
+                for (words, row) in raw.chunks(stride).zip(below.chunks_mut(plan.row_bytes)) {
+                    let x = forward.read(words);
+                    put_bits::<S>(row, 0, forward.step(x).below(threshold));
                 }
             } else {
                 let mut frame = 0;
                 for part in wrap(length, job.position, BLOCK) {
-                    for slot in &mut ring[part] {
-                        let mut x = forward.read(&raw[frame * stride..][..width]);
-                        if let Some(values) = job.conditioned {
-                            x = Strip::load(simd, &values[frame * padded + first..]);
+                    let rows = raw
+                        .get(frame * stride..)
+                        .unwrap_or_default()
+                        .chunks(stride)
+                        .zip(&mut ring[part.clone()]);
+                    if let Some(values) = job.conditioned {
+                        for ((words, slot), values) in rows.zip(values[frame * padded..].chunks_exact(padded))
+                        {
+                            forward.read(words);
+                            forward.step(Strip::load(simd, &values[first..])).store(&mut slot.0[lane..]);
                         }
-                        forward.step(x).store(&mut slot.0[lane..]);
-                        frame += 1;
+                    } else {
+                        for (words, slot) in rows {
+                            let x = forward.read(words);
+                            forward.step(x).store(&mut slot.0[lane..]);
+                        }
                     }
+                    frame += part.len();
                 }
             }
             let (flat, railed) = forward.suspend(&mut tile.forward, lane);

@@ -170,8 +170,8 @@ impl Extractor {
             self.start_run(first, signal);
         }
         self.intake.consumed = Some(block.end());
-        let mut at = (first - block.first_sample) as usize;
-        self.keep_tail(&block.amplifier[at * self.channels..]);
+        let skipped = (first - block.first_sample) as usize;
+        let mut at = skipped;
         while at < block.frames() {
             let wanted = self.detector.appetite() - self.intake.waiting.digital.len();
             let frames = at..block.frames().min(at + wanted);
@@ -190,6 +190,7 @@ impl Extractor {
                 }
             }
         }
+        self.keep_tail(&block.amplifier[skipped * self.channels..]);
     }
 
     /// Appends all that is still held back, at the end of a recording.

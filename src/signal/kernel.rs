@@ -8,6 +8,21 @@ use super::filter::{Band, NEGLIGIBLE};
 use super::lanes::{Lanes, Strip};
 use fearless_simd::prelude::*;
 
+/// Words between a strip and the place that a later one will read: two cache lines.
+const AHEAD: usize = 64;
+
+/// A strip reads down a column, and the CPU does not guess that the next column will follow.
+#[inline(always)]
+pub(super) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch neither reads nor faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 /// The forward pass, which also notes the extremes of the raw words.
 pub(super) struct Forward<S: Simd> {
     simd: S,
@@ -35,7 +50,8 @@ impl<S: Simd> Forward<S> {
 
     #[inline(always)]
     pub fn read(&mut self, words: &[i16]) -> Strip<S> {
-        let words = S::i16s::from_slice(self.simd, words);
+        prefetch(words.as_ptr().wrapping_add(AHEAD));
+        let words = S::i16s::from_slice(self.simd, &words[..S::i16s::LEN]);
         self.lowest = self.lowest.min(words);
         self.highest = self.highest.max(words);
         Strip::from_words(words)
@@ -93,12 +109,18 @@ pub(super) trait Tally<S: Simd> {
 pub(super) struct CountWithin<S: Simd> {
     level: Strip<S>,
     counts: [S::i32s; 2],
+    one: S::i32s,
 }
 
 impl<S: Simd> CountWithin<S> {
     #[inline(always)]
     pub fn new(simd: S, level: Strip<S>) -> Self {
-        Self { level, counts: [S::i32s::splat(simd, 0); 2] }
+        // Knowing that it adds one, the compiler would use two instructions instead of a masked one.
+        Self {
+            level,
+            counts: [S::i32s::splat(simd, 0); 2],
+            one: S::i32s::splat(simd, std::hint::black_box(1)),
+        }
     }
 }
 
@@ -107,8 +129,8 @@ impl<S: Simd> Tally<S> for CountWithin<S> {
     fn add(&mut self, y: Strip<S>) {
         let [low, high] = self.counts;
         self.counts = [
-            y.0.abs().simd_lt(self.level.0).select(low + 1, low),
-            y.1.abs().simd_lt(self.level.1).select(high + 1, high),
+            y.0.abs().simd_lt(self.level.0).select(low + self.one, low),
+            y.1.abs().simd_lt(self.level.1).select(high + self.one, high),
         ];
     }
 

@@ -1,0 +1,147 @@
+//! The detector's throughput on one core, as JSON. `tools/bench/detector.py` runs it beside its peers.
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
+use serde_json::json;
+use spikeloop::signal::{DetectorSettings, Extractor, OnsetSettings, SimdLevel, Wiring, channel_quality};
+use spikeloop_devices::amplifier::{Block, Channel, RecordingInfo};
+use std::time::Instant;
+
+#[derive(Parser)]
+struct Options {
+    #[arg(long, num_args = 1.., default_value = "288")]
+    channels: Vec<usize>,
+    #[arg(long, default_value_t = 20_000.0)]
+    rate: f64,
+    #[arg(long, default_value_t = 128)]
+    block: usize,
+    /// Seconds of distinct voltage in memory.
+    #[arg(long, default_value_t = 2.0)]
+    seconds: f64,
+    /// How many times it is played to make one recording.
+    #[arg(long, default_value_t = 15)]
+    laps: usize,
+    #[arg(long, default_value_t = 3)]
+    repeats: usize,
+    #[arg(long, num_args = 1.., default_values = ["avx512", "avx2", "neon"])]
+    simd: Vec<String>,
+    #[arg(long, num_args = 1.., default_values = ["causal-fixed", "default", "notch-reference"])]
+    detectors: Vec<String>,
+}
+
+/// The peers' signal: Gaussian noise, and 20 spikes a second on every channel.
+fn voltage(channels: usize, frames: usize, rate_hz: f64) -> Vec<i16> {
+    const SPIKE: [i16; 10] = [-60, -220, -380, -300, -110, 50, 120, 110, 70, 30];
+    let mut random = rand_pcg::Pcg64Mcg::seed_from_u64(0);
+    let mut words: Vec<i16> =
+        (0..channels * frames).map(|_| (50.0 * random.sample::<f32, _>(StandardNormal)) as i16).collect();
+    for _ in 0..(20.0 * words.len() as f64 / rate_hz) as usize {
+        let at = random.random_range(0..words.len() - SPIKE.len() * channels);
+        SPIKE.iter().enumerate().for_each(|(lag, step)| words[at + lag * channels] += step);
+    }
+    words
+}
+
+fn detectors() -> [(&'static str, DetectorSettings); 3] {
+    let default = DetectorSettings::default;
+    [
+        // About 3.1 SD of the filtered noise, for a crossing rate like the peers'.
+        ("causal-fixed", DetectorSettings { causal: true, fixed_thresholds_uv: vec![-26.5], ..default() }),
+        ("default", default()),
+        ("notch-reference", DetectorSettings { notch_hz: Some(60.0), common_reference: true, ..default() }),
+    ]
+}
+
+/// Plays a recording from fresh state. Returns each lap's seconds, and the spike count.
+fn play(extractor: &mut Extractor, blocks: &mut [Block], laps: usize) -> (Vec<f64>, usize) {
+    let mut signal = extractor.new_signal();
+    let (mut next, mut spikes) = (0, 0);
+    let lap = |_| {
+        let start = Instant::now();
+        for block in blocks.iter_mut() {
+            block.first_sample = next;
+            next = block.end();
+            signal.clear();
+            extractor.process(block, &mut signal);
+            spikes += std::hint::black_box(&signal).spikes.len();
+        }
+        start.elapsed().as_secs_f64()
+    };
+    ((0..laps).map(lap).collect(), spikes)
+}
+
+fn seconds_of(work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    work();
+    start.elapsed().as_secs_f64()
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let frames = (options.seconds * options.rate) as usize / options.block.max(1) * options.block;
+    ensure!(frames >= 128 && options.laps > 0 && options.repeats > 0, "there is nothing to measure");
+    let (mut results, mut quality) = (Vec::new(), Vec::new());
+    for &channels in &options.channels {
+        let info = RecordingInfo {
+            sample_rate_hz: options.rate,
+            channels: vec![Channel::default(); channels],
+            ..Default::default()
+        };
+        let block = |words: &[i16]| Block {
+            amplifier: words.to_vec(),
+            digital: vec![0; words.len() / channels],
+            ..Block::default()
+        };
+        let words = voltage(channels, frames, options.rate);
+        let mut blocks: Vec<Block> = words.chunks(options.block * channels).map(block).collect();
+        let groups: Vec<Vec<usize>> = (0..channels).collect::<Vec<_>>().chunks(96).map(Vec::from).collect();
+
+        for simd in SimdLevel::available()
+            .into_iter()
+            .filter(|simd| options.simd.iter().any(|name| name == simd.name))
+        {
+            for (name, settings) in
+                detectors().iter().filter(|(name, _)| options.detectors.iter().any(|asked| asked == name))
+            {
+                // Each lap's best time, so that the start-up counts and another process's turn does not.
+                let mut best = vec![f64::INFINITY; options.laps];
+                let (mut spikes, mut state, mut save_s) = (0, Vec::new(), f64::INFINITY);
+                for _ in 0..options.repeats {
+                    let wiring = Wiring { groups: groups.clone(), eye_inputs: None };
+                    let mut extractor =
+                        Extractor::with_simd(simd, settings, &OnsetSettings::default(), wiring, &info)?;
+                    let laps;
+                    (laps, spikes) = play(&mut extractor, &mut blocks, options.laps);
+                    best.iter_mut().zip(laps).for_each(|(best, lap)| *best = best.min(lap));
+                    save_s = save_s.min(seconds_of(|| extractor.save(&mut state)));
+                }
+                let (seconds, recorded_s) =
+                    (best.iter().sum::<f64>(), (frames * options.laps) as f64 / options.rate);
+                results.push(json!({
+                    "detector": name,
+                    "simd": simd.name,
+                    "channels": channels,
+                    "rate_hz": options.rate,
+                    "block": options.block,
+                    "channel_samples_per_s": ((words.len() * options.laps) as f64 / seconds).round(),
+                    "times_real_time": (recorded_s / seconds).round(),
+                    "first_lap_ms": best[0] * 1e3,
+                    "best_lap_ms": best.iter().copied().fold(f64::INFINITY, f64::min) * 1e3,
+                    "spikes_per_channel_s": (spikes as f64 / channels as f64 / recorded_s).round(),
+                    "save_ms": save_s * 1e3,
+                    "state_bytes": state.len(),
+                }));
+            }
+        }
+        let half_second = block(&words[..frames.min(options.rate as usize / 2) * channels]);
+        let judge = |_| {
+            seconds_of(|| drop(std::hint::black_box(channel_quality(&half_second, options.rate, &groups))))
+        };
+        let seconds = (0..options.repeats).map(judge).fold(f64::INFINITY, f64::min);
+        quality.push(json!({ "channels": channels, "ms": seconds * 1e3 }));
+    }
+    println!("{:#}", json!({ "results": results, "channel_quality": quality }));
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! The output depends on the samples alone.
+
+use crate::support::{RATE, Recording, feed, play, random, spikes_of, variants};
+use rand::RngExt;
+use spikeloop::signal::{DetectorSettings, Signal, SimdLevel, Span};
+use std::ops::Range;
+
+/// Gaps before the first thresholds and after, with runs down to a single sample between them.
+const STRETCHES: [Range<usize>; 6] =
+    [0..700, 701..702, 900..22_404, 22_500..22_509, 22_600..22_856, 23_000..36_000];
+
+fn eventful(channels: usize) -> Recording {
+    let mut recording = Recording::synthetic(channels, RATE, 1.8);
+    recording.rewrite(1, |frame, word| if (15_000..15_300).contains(&frame) { 32_767.0 } else { word });
+    recording.whole.first_sample = -12_345;
+    recording
+}
+
+#[test]
+fn chunk_size_changes_nothing() {
+    let recording = eventful(5);
+    for settings in variants() {
+        let detect = |size: &mut dyn FnMut() -> usize| {
+            play(&mut recording.extractor(&settings), &recording.cut(&STRETCHES, size))
+        };
+        let expected = detect(&mut || usize::MAX / 2);
+        assert!(expected.spikes.len() > 100 && expected.lights.len() > 5 && !expected.clipped.is_empty());
+        assert_eq!(expected.span, Span { start: -12_345, end: 36_000 - 12_345 });
+        for size in (1..=16).chain([31, 60, 127, 128, 129, 255, 256, 257, 640, 1000, 4095, 4096]) {
+            assert!(detect(&mut || size) == expected, "blocks of {size} with {settings:?}");
+        }
+        for seed in 0..8 {
+            let mut random = random(seed);
+            assert!(
+                detect(&mut || random.random_range(1..=32 << seed)) == expected,
+                "seed {seed} with {settings:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn every_chunk_size_up_to_4096_gives_the_same_spikes() {
+    let recording = Recording::synthetic(2, RATE, 0.25);
+    let settings = DetectorSettings { fixed_thresholds_uv: vec![-20.0], ..DetectorSettings::default() };
+    let expected = recording.detect(&settings);
+    assert!(expected.spikes.len() > 20);
+    for size in 1..=4096 {
+        assert!(
+            play(&mut recording.extractor(&settings), &recording.chunks(size)) == expected,
+            "blocks of {size}"
+        );
+    }
+}
+
+#[test]
+fn every_simd_level_gives_the_same_bits() {
+    for channels in [2, 24, 97] {
+        let recording = eventful(channels);
+        let blocks = recording.cut(&STRETCHES, || 1000);
+        for settings in variants() {
+            let results = SimdLevel::available().into_iter().map(|simd| {
+                let mut extractor = recording.extractor_on(simd, &settings);
+                (simd.name, (play(&mut extractor, &blocks), extractor.thresholds().clone()))
+            });
+            let results: Vec<_> = results.collect();
+            for (name, result) in &results[1..] {
+                assert!(*result == results[0].1, "{name}, {channels} channels, {settings:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_channel_gives_the_same_spikes_wherever_it_is_among_however_many() {
+    let source = Recording::synthetic(7, RATE, 0.06);
+    let settings = DetectorSettings { fixed_thresholds_uv: vec![-15.0], ..DetectorSettings::default() };
+    let samples = |signal: &Signal, channel| -> Vec<i64> {
+        spikes_of(signal, |at| at == channel).iter().map(|spike| spike.sample).collect()
+    };
+    let expected = source.detect(&settings);
+    assert!((0..7).all(|channel| samples(&expected, channel).len() > 5));
+    for channels in [1, 15, 16, 17, 31, 32, 33, 63, 64, 65, 288, 1000, 4095, 4096] {
+        let words = source.whole.amplifier.chunks(7).flat_map(|frame| frame.iter().cycle().take(channels));
+        let found = Recording::from_words(channels, RATE, words.copied().collect()).detect(&settings);
+        let mut by_channel = vec![Vec::new(); channels];
+        found.spikes.iter().for_each(|spike| by_channel[usize::from(spike.channel)].push(spike.sample));
+        for (channel, found) in by_channel.iter().enumerate() {
+            assert_eq!(*found, samples(&expected, channel % 7), "channel {channel} of {channels}");
+        }
+    }
+}
+
+#[test]
+fn restoring_after_any_block_on_any_cpu_changes_nothing() {
+    let recording = eventful(11);
+    let mut random = random(1);
+    let blocks = recording.cut(&STRETCHES, || random.random_range(1..600));
+    for settings in variants() {
+        let start = || {
+            let mut extractor = recording.extractor(&settings);
+            if settings.fixed_thresholds_uv.is_empty() {
+                extractor.change_multiplier(5000, 3.5).unwrap();
+            }
+            extractor
+        };
+        let mut unbroken = start();
+        let expected = play(&mut unbroken, &blocks);
+
+        let (mut extractor, mut found, mut state) = (start(), Signal::default(), Vec::new());
+        for (block, simd) in blocks.iter().zip(SimdLevel::available().into_iter().cycle()) {
+            feed(&mut extractor, std::slice::from_ref(block), &mut found);
+            extractor.save(&mut state);
+            extractor = recording.extractor_on(simd, &settings);
+            extractor.restore(&state).unwrap();
+            assert_eq!(extractor.consumed(), Some(block.end()));
+        }
+        extractor.finish(&mut found);
+        assert!(found == expected, "{settings:?}");
+        assert_eq!(extractor.thresholds(), unbroken.thresholds());
+    }
+}
+
+#[test]
+fn samples_that_come_again_are_skipped() {
+    let recording = eventful(3);
+    let settings = DetectorSettings::default();
+    let blocks = [0..15_000, 2000..3000, 14_321..36_000].map(|frames| recording.part(frames));
+    assert!(play(&mut recording.extractor(&settings), &blocks) == recording.detect(&settings));
+}
+
+#[test]
+fn damaged_or_foreign_state_is_refused_and_harms_nothing() {
+    let recording = eventful(3);
+    let settings = DetectorSettings::default();
+    let (mut extractor, mut state, mut found) =
+        (recording.extractor(&settings), Vec::new(), Signal::default());
+    feed(&mut extractor, &[recording.part(0..12_345)], &mut found);
+    extractor.save(&mut state);
+    let mut random = random(2);
+    for _ in 0..500 {
+        let (at, mut damaged) = (random.random_range(0..state.len()), state.clone());
+        damaged[at] ^= random.random_range(1..=255u8);
+        assert!(extractor.restore(&damaged).is_err() && extractor.restore(&state[..at]).is_err());
+    }
+    for mut other in [recording.extractor(&variants()[3]), eventful(4).extractor(&settings)] {
+        assert!(other.restore(&state).unwrap_err().to_string().contains("other [detector]"));
+    }
+    found.append(&play(&mut extractor, &[recording.part(12_345..36_000)]));
+    assert!(found == recording.detect(&settings));
+}
+
+#[test]
+fn output_waits_for_the_look_ahead_and_no_longer() {
+    let recording = Recording::synthetic(2, RATE, 0.7);
+    for (settings, held, lag) in [(&variants()[0], 10_112, 128), (&variants()[1], 0, 0)] {
+        let (mut extractor, mut signal) = (recording.extractor(settings), Signal::default());
+        for block in recording.chunks(128).iter().filter(|block| block.frames() == 128) {
+            extractor.process(block, &mut signal);
+            assert_eq!(signal.span.end, if block.end() < held { 0 } else { block.end() - lag });
+        }
+    }
+}
+
+#[test]
+fn a_gap_is_reported_and_touches_only_its_surroundings() {
+    let recording = Recording::synthetic(16, RATE, 1.0);
+    let settings = DetectorSettings { fixed_thresholds_uv: vec![-25.0], ..DetectorSettings::default() };
+    let found = play(&mut recording.extractor(&settings), &recording.cut(&[0..8000, 9024..20_000], || 512));
+    assert_eq!(found.gaps, [Span { start: 8000, end: 9024 + 128 }]);
+    assert!(!found.spikes.iter().any(|spike| (8000..9024).contains(&spike.sample)));
+    let mut expected = recording.detect(&settings).spikes;
+    expected.retain(|spike| !(8000..9024 + 128).contains(&spike.sample));
+    assert!(crate::support::share_found(&expected, &found.spikes) > 0.99);
+}
