@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use serde_json::json;
 use spikeloop::signal::{DetectorSettings, Extractor, OnsetSettings, SimdLevel, Wiring, channel_quality};
-use spikeloop_devices::amplifier::{Block, Channel, RecordingInfo};
+use spikeloop_devices::amplifier::{AnalogScale, Block, Channel, RecordingInfo};
 use std::time::Instant;
 
 #[derive(Parser)]
@@ -29,6 +29,12 @@ struct Options {
     simd: Vec<String>,
     #[arg(long, num_args = 1.., default_values = ["causal-fixed", "default", "notch-reference"])]
     detectors: Vec<String>,
+    /// Make three channels in every 32 go flat, sit at the rail and roar.
+    #[arg(long)]
+    bad_channels: bool,
+    /// Watch a flashing photodiode too.
+    #[arg(long)]
+    photodiode: bool,
 }
 
 /// The peers' signal: Gaussian noise, and 20 spikes a second on every channel.
@@ -42,6 +48,17 @@ fn voltage(channels: usize, frames: usize, rate_hz: f64) -> Vec<i16> {
         SPIKE.iter().enumerate().for_each(|(lag, step)| words[at + lag * channels] += step);
     }
     words
+}
+
+fn spoil(words: &mut [i16], channels: usize) {
+    for (at, word) in words.iter_mut().enumerate() {
+        match at % channels % 32 {
+            0 if at > 1000 * channels => *word = 0,
+            1 => *word = i16::MAX,
+            2 => *word = word.saturating_mul(300),
+            _ => {}
+        }
+    }
 }
 
 fn detectors() -> [(&'static str, DetectorSettings); 3] {
@@ -87,15 +104,28 @@ fn main() -> Result<()> {
         let info = RecordingInfo {
             sample_rate_hz: options.rate,
             channels: vec![Channel::default(); channels],
+            analog_inputs: vec!["light".to_owned()],
+            analog_scale: AnalogScale { volts_per_step: 0.0003125, zero: 0 },
             ..Default::default()
         };
         let block = |words: &[i16]| Block {
             amplifier: words.to_vec(),
             digital: vec![0; words.len() / channels],
-            ..Block::default()
+            analog: vec![0; words.len() / channels],
+            first_sample: 0,
         };
-        let words = voltage(channels, frames, options.rate);
+        let mut words = voltage(channels, frames, options.rate);
+        if options.bad_channels {
+            spoil(&mut words, channels);
+        }
         let mut blocks: Vec<Block> = words.chunks(options.block * channels).map(block).collect();
+        for (frame, word) in blocks.iter_mut().flat_map(|block| &mut block.analog).enumerate() {
+            *word = 3000 * (frame / (options.rate as usize / 10) % 2) as u16;
+        }
+        let onsets = OnsetSettings {
+            photodiode: options.photodiode.then(|| "light".to_owned()),
+            ..Default::default()
+        };
         let groups: Vec<Vec<usize>> = (0..channels).collect::<Vec<_>>().chunks(96).map(Vec::from).collect();
 
         for simd in SimdLevel::available()
@@ -110,8 +140,7 @@ fn main() -> Result<()> {
                 let (mut spikes, mut state, mut save_s) = (0, Vec::new(), f64::INFINITY);
                 for _ in 0..options.repeats {
                     let wiring = Wiring { groups: groups.clone(), eye_inputs: None };
-                    let mut extractor =
-                        Extractor::with_simd(simd, settings, &OnsetSettings::default(), wiring, &info)?;
+                    let mut extractor = Extractor::with_simd(simd, settings, &onsets, wiring, &info)?;
                     let laps;
                     (laps, spikes) = play(&mut extractor, &mut blocks, options.laps);
                     best.iter_mut().zip(laps).for_each(|(best, lap)| *best = best.min(lap));
@@ -125,6 +154,8 @@ fn main() -> Result<()> {
                     "channels": channels,
                     "rate_hz": options.rate,
                     "block": options.block,
+                    "bad_channels": options.bad_channels,
+                    "photodiode": options.photodiode,
                     "channel_samples_per_s": ((words.len() * options.laps) as f64 / seconds).round(),
                     "times_real_time": (recorded_s / seconds).round(),
                     "first_lap_ms": best[0] * 1e3,

@@ -1,7 +1,7 @@
 //! The band-pass of every channel: a block of voltage in, rows of below-threshold bits out.
 
 use super::BLOCK;
-use super::filter::Band;
+use super::filter::{Band, NEGLIGIBLE};
 use super::kernel::{Backward, CountWithin, Forward, SumSquares, Tally, put_bits};
 use super::lanes::{Lanes, SimdLevel, Strip, TILE};
 use super::settings::NoiseRule;
@@ -15,6 +15,9 @@ use std::ops::Range;
 pub(super) struct Tile {
     pub forward: [Lanes; 4],
     pub threshold: Lanes,
+    /// The running mean of the input. The lab subtracts what the filter leaves of it, and
+    /// moving the threshold by as much costs nothing for each sample.
+    pub offset: Lanes,
     /// The size below which the median rule counts samples.
     pub level: Lanes,
     /// That count, or the sum of squares.
@@ -32,6 +35,8 @@ pub(super) struct Job<'a> {
     pub hold_from: u64,
     /// The positions that become final.
     pub output: Range<u64>,
+    /// This block's share in the running mean.
+    pub offset_weight: f32,
 }
 
 #[derive(Clone, Copy)]
@@ -44,6 +49,11 @@ struct Plan {
     near: usize,
     noise: Option<NoiseRule>,
     row_bytes: usize,
+    /// What both passes leave of an offset. The causal filter is left plain: it passes a hundred
+    /// times more, so a mean that lagged behind an artefact would do more harm than good.
+    leak: f32,
+    /// The high-pass's weights for that offset, which is all that is known beyond the look-ahead.
+    beyond: [f32; 2],
 }
 
 pub(super) struct Bank {
@@ -71,10 +81,13 @@ impl Bank {
         noise: Option<NoiseRule>,
     ) -> Self {
         let near = band.sections[1].decay(8.0).min(look_ahead);
+        let leak = if look_ahead > 0 { band.leak() * band.leak() } else { 0.0 };
+
+        let beyond = band.sections[0].older_memory(look_ahead - near).map(|weight| weight * band.leak());
         let (tiles, words) = (channels.div_ceil(TILE), channels.div_ceil(64));
         Self {
             simd,
-            plan: Plan { band, channels, look_ahead, near, noise, row_bytes: 8 * words },
+            plan: Plan { band, channels, look_ahead, near, noise, row_bytes: 8 * words, leak, beyond },
             far: band.sections[0].memory(look_ahead - near),
             tiles: vec![Tile { threshold: Lanes([f32::NEG_INFINITY; TILE]), ..Tile::default() }; tiles],
             rings: vec![Lanes::default(); tiles * (BLOCK + look_ahead)],
@@ -183,7 +196,15 @@ impl Bank {
                 let [from, to] = [position - 1, position].map(|at| (at % length as u64) as usize);
                 Strip::load(simd, &ring[from].0[lane..]).store(&mut ring[to].0[lane..]);
             }
-            let pass = SecondPass { simd, plan, far: &self.far, ring, lane, threshold };
+            let input = match job.conditioned {
+                Some(values) => Strip::load(simd, &values[first..]),
+                None => Strip::from_words(S::i16s::from_slice(simd, &raw[..width])),
+            };
+            let offset = Strip::load(simd, &tile.offset.0[lane..]);
+            let offset = (offset + (input - offset) * job.offset_weight).flushed(NEGLIGIBLE);
+            offset.store(&mut tile.offset.0[lane..]);
+            let threshold = threshold + offset * plan.leak;
+            let pass = SecondPass { simd, plan, far: &self.far, ring, lane, threshold, offset };
             let total = if plan.noise == Some(NoiseRule::Sd) {
                 pass.run(&job.output, SumSquares(Strip::zero(simd)), below)
             } else {
@@ -202,16 +223,19 @@ struct SecondPass<'a, S: Simd> {
     ring: &'a [Lanes],
     lane: usize,
     threshold: Strip<S>,
+    offset: Strip<S>,
 }
 
 impl<S: Simd> SecondPass<'_, S> {
     #[inline(always)]
     fn run(self, output: &Range<u64>, mut tally: impl Tally<S>, below: &mut [u8]) -> Strip<S> {
-        let Self { simd, plan, far, ring, lane, threshold } = self;
+        let Self { simd, plan, far, ring, lane, threshold, offset } = self;
         let mut backward = Backward::new(simd, plan.band);
+
+        backward.foresee(offset, &plan.beyond);
         let mut weights = far;
         for part in wrap(ring.len(), output.end + plan.near as u64, far.len()) {
-            for (slot, &weights) in ring[part.clone()].iter().zip(weights) {
+            for (slot, weights) in ring[part.clone()].iter().zip(weights) {
                 backward.foresee(Strip::load(simd, &slot.0[lane..]), weights);
             }
             weights = &weights[part.len()..];

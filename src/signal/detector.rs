@@ -16,10 +16,11 @@ use spikeloop_devices::amplifier::MICROVOLTS_PER_STEP;
 
 /// Thresholds are renewed this often.
 const EPOCH_MS: f64 = 500.0;
-/// The first thresholds come from filtering the first epoch over again, until no channel's estimate
-/// moves by more than this. What error is left is several times smaller.
-const CALIBRATED_WITHIN: f32 = 0.003;
-const MOST_CALIBRATION_PASSES: usize = 8;
+/// The time constant of the mean of the input.
+const OFFSET_EPOCHS: usize = 10;
+/// The first thresholds come from filtering the first epoch over again, each pass refining the
+/// median. Stopping once all had settled would let one channel change another's last bits.
+const MEDIAN_PASSES: usize = 6;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct DetectorState {
@@ -28,6 +29,8 @@ pub(super) struct DetectorState {
     /// Positions in the run: how far it has been filtered forwards, and how far it is final.
     pub fed: u64,
     done: u64,
+    /// Blocks in the running mean of the input.
+    averaged: usize,
     /// Whether the thresholds rest on a whole epoch.
     pub calibrated: bool,
     /// Whether this epoch is the one that they rest on.
@@ -92,6 +95,7 @@ impl Detector {
                 origin: 0,
                 fed: 0,
                 done: 0,
+                averaged: 0,
                 calibrated: rule.is_none(),
                 in_first_epoch: false,
                 noise: Noise::new(settings.noise, channels),
@@ -144,15 +148,13 @@ impl Detector {
     pub fn calibrate(&mut self, blocks: &[i16], run_length: Option<u64>) {
         // Sheds what a run too short to calibrate on has left in the tallies.
         self.measure_noise();
-        for _ in 0..MOST_CALIBRATION_PASSES {
+        for _ in 0..if self.rule == Some(NoiseRule::Median) { MEDIAN_PASSES } else { 1 } {
             self.state.noise.forget();
             for block in blocks.chunks_exact(BLOCK * self.channels) {
                 self.filter(block, run_length);
             }
             self.start_run(self.state.origin);
-            if self.measure_noise() < CALIBRATED_WITHIN || self.rule == Some(NoiseRule::Sd) {
-                break;
-            }
+            self.measure_noise();
         }
         self.state.noise.forget();
         self.state.calibrated = run_length.is_none();
@@ -183,8 +185,15 @@ impl Detector {
         state.done = output.end;
 
         let conditioned = self.conditioner.apply(raw, position == 0);
-        let job =
-            Job { raw, conditioned, position, hold_from: end.saturating_add(self.reach as u64), output };
+        state.averaged = (state.averaged + 1).min(OFFSET_EPOCHS * self.epoch / BLOCK);
+        let job = Job {
+            offset_weight: 1.0 / state.averaged as f32,
+            raw,
+            conditioned,
+            position,
+            hold_from: end.saturating_add(self.reach as u64),
+            output,
+        };
         if position == 0 {
             self.bank.prime(&job, self.reach);
         }
@@ -197,17 +206,16 @@ impl Detector {
         rows
     }
 
-    /// Ends an epoch, and returns the largest relative change of a channel's noise.
-    fn measure_noise(&mut self) -> f32 {
+    /// Ends an epoch.
+    fn measure_noise(&mut self) {
         let noise = &mut self.state.noise;
-        let change = noise.update(self.bank.tiles.iter().flat_map(|tile| tile.tally.0), self.unit_uv);
+        noise.update(self.bank.tiles.iter().flat_map(|tile| tile.tally.0), self.unit_uv);
         for (tile, noises) in self.bank.tiles.iter_mut().zip(noise.microvolts.chunks(TILE)) {
             tile.tally.0.fill(0.0);
             for (level, noise) in tile.level.0.iter_mut().zip(noises) {
                 *level = MEDIAN_PER_SD * noise / self.unit_uv;
             }
         }
-        change
     }
 
     /// Puts new thresholds in force from the next output on.

@@ -73,6 +73,13 @@ impl Section {
             .collect()
     }
 
+    /// What a constant 1 before the inputs of [`Self::memory`] adds to the same state.
+    pub fn older_memory(self, count: usize) -> [f32; 2] {
+        let all = 1.0 / (1.0 + f64::from(self.a1) + f64::from(self.a2));
+        let recent = self.memory(count);
+        [0, 1].map(|at| (all - recent.iter().map(|weights| f64::from(weights[at])).sum::<f64>()) as f32)
+    }
+
     /// The state of [`Self::step`] after an endless run of `x`.
     pub fn settled(self, x: f32) -> [f32; 2] {
         let y = x * (2.0 + self.b1) / (1.0 + self.a1 + self.a2);
@@ -114,9 +121,14 @@ impl Band {
         z
     }
 
-    /// Samples after which about 1 % of a disturbance is left: 6.4 ms for the default band.
+    /// What one pass makes of a constant 1: the stop band's level, not zero.
+    pub fn leak(self) -> f32 {
+        self.step(1.0, &mut self.primed(0, |_| 1.0))
+    }
+
+    /// Samples after which 0.4 % of a disturbance is left: 8 ms for the default band.
     pub fn settling(self) -> usize {
-        self.sections[0].decay(4.37).max(self.sections[1].decay(4.37))
+        self.sections[0].decay(5.47).max(self.sections[1].decay(5.47))
     }
 }
 

@@ -73,7 +73,7 @@ impl<S: Simd> Forward<S> {
     }
 }
 
-/// The backward pass, which starts from rest at the far end of the look-ahead.
+/// The backward pass, which starts afresh at the far end of the look-ahead.
 pub(super) struct Backward<S: Simd> {
     band: Band,
     w: [[Strip<S>; 2]; 2],
@@ -88,7 +88,7 @@ impl<S: Simd> Backward<S> {
     /// Takes in a distant sample, which only the high-pass will remember: 4 operations for 14,
     /// and none waits for a multiplication.
     #[inline(always)]
-    pub fn foresee(&mut self, x: Strip<S>, weights: [f32; 2]) {
+    pub fn foresee(&mut self, x: Strip<S>, weights: &[f32; 2]) {
         self.w[0] = [self.w[0][0] + x * weights[0], self.w[0][1] + x * weights[1]];
     }
 

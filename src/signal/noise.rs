@@ -57,9 +57,8 @@ impl Noise {
         self.window.fill(0.0);
     }
 
-    /// Ends an epoch with each channel's tally, of a signal in units of `unit_uv`. Returns the
-    /// largest relative change of an estimate.
-    pub fn update(&mut self, tallies: impl Iterator<Item = f32>, unit_uv: f32) -> f32 {
+    /// Ends an epoch with each channel's tally, of a signal in units of `unit_uv`.
+    pub fn update(&mut self, tallies: impl Iterator<Item = f32>, unit_uv: f32) {
         let channels = self.microvolts.len();
         let epoch = &mut self.window[self.next_epoch * channels..][..channels];
         for (((entry, tally), &flat), noise) in
@@ -80,7 +79,6 @@ impl Noise {
         self.samples = 0;
         self.flat.fill(0);
 
-        let mut change = 0f32;
         for (channel, noise) in self.microvolts.iter_mut().enumerate() {
             let entries: [f32; EPOCHS] = std::array::from_fn(|epoch| self.window[epoch * channels + channel]);
             let measured = entries.iter().filter(|&&entry| entry > 0.0).count() as f32;
@@ -89,12 +87,9 @@ impl Noise {
                     NoiseRule::Median => pooled_median(&entries, measured, *noise),
                     NoiseRule::Sd => (sum(&entries) / measured).sqrt(),
                 };
-                let pooled = pooled.max(FLOOR_UV);
-                change = change.max((pooled / *noise - 1.0).abs());
-                *noise = pooled;
+                *noise = pooled.max(FLOOR_UV);
             }
         }
-        change
     }
 }
 

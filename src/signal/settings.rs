@@ -21,7 +21,7 @@ pub struct DetectorSettings {
     pub band_hz: [f64; 2],
     /// Filter forwards only. That finds other events than the lab's offline pipeline.
     pub causal: bool,
-    /// How far ahead the backward pass starts. By default it suits the band: 6.4 ms at 300 Hz.
+    /// How far ahead the backward pass starts. By default it suits the band: 8 ms at 300 Hz.
     pub look_ahead_ms: Option<f64>,
     /// 50 or 60.
     pub notch_hz: Option<f64>,

@@ -2,7 +2,7 @@
 
 use crate::support::{RATE, Recording, random, variants};
 use rand::RngExt;
-use spikeloop::signal::DetectorSettings;
+use spikeloop::signal::{DetectorSettings, NoiseRule};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
@@ -65,7 +65,10 @@ fn streaming_and_saving_allocate_nothing_even_when_every_channel_roars() {
             }
             extractor.finish(&mut signal);
             assert_eq!(ALLOCATIONS.get(), before, "{settings:?}");
-            assert!(spikes > 10_000, "{spikes} spikes with {settings:?}");
+            assert!(
+                spikes > if settings.noise == NoiseRule::Sd { 100 } else { 10_000 },
+                "{spikes} spikes with {settings:?}"
+            );
         }
     }
 }

@@ -153,7 +153,7 @@ fn damaged_or_foreign_state_is_refused_and_harms_nothing() {
 #[test]
 fn output_waits_for_the_look_ahead_and_no_longer() {
     let recording = Recording::synthetic(2, RATE, 0.7);
-    for (settings, held, lag) in [(&variants()[0], 10_112, 128), (&variants()[1], 0, 0)] {
+    for (settings, held, lag) in [(&variants()[0], 10_240, 160), (&variants()[1], 0, 0)] {
         let (mut extractor, mut signal) = (recording.extractor(settings), Signal::default());
         for block in recording.chunks(128).iter().filter(|block| block.frames() == 128) {
             extractor.process(block, &mut signal);
@@ -167,9 +167,9 @@ fn a_gap_is_reported_and_touches_only_its_surroundings() {
     let recording = Recording::synthetic(16, RATE, 1.0);
     let settings = DetectorSettings { fixed_thresholds_uv: vec![-25.0], ..DetectorSettings::default() };
     let found = play(&mut recording.extractor(&settings), &recording.cut(&[0..8000, 9024..20_000], || 512));
-    assert_eq!(found.gaps, [Span { start: 8000, end: 9024 + 128 }]);
+    assert_eq!(found.gaps, [Span { start: 8000, end: 9024 + 160 }]);
     assert!(!found.spikes.iter().any(|spike| (8000..9024).contains(&spike.sample)));
     let mut expected = recording.detect(&settings).spikes;
-    expected.retain(|spike| !(8000..9024 + 128).contains(&spike.sample));
+    expected.retain(|spike| !(8000..9024 + 160).contains(&spike.sample));
     assert!(crate::support::share_found(&expected, &found.spikes) > 0.99);
 }

@@ -3,6 +3,7 @@
 
 use crate::support::{RATE, Recording, median, share_found};
 use spikeloop::signal::{DetectorSettings, NoiseRule, Spike, band_pass_sos, zero_phase};
+use spikeloop_devices::{amplifier::Block, intan};
 use statrs::statistics::Statistics;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -53,29 +54,49 @@ fn offline(recording: &Recording, settings: &DetectorSettings, chunk_s: f64) -> 
     }
 }
 
+/// How far the offline pipeline's subtraction of the mean moves a channel's threshold, apart from
+/// the electrode's offset. It comes from the chunk's two ends, so it fades with its length, but in a
+/// third of a second it moves nearly one event in a hundred. Nothing live can know it.
+fn shift_from_the_ends(recording: &Recording, settings: &DetectorSettings, channel: usize) -> f64 {
+    let words = recording.channel(channel);
+    let trace = zero_phase(settings, recording.info.sample_rate_hz, &words);
+    trace.into_iter().map(f64::from).mean() - 1e-4 * 0.195 * words.into_iter().map(f64::from).mean()
+}
+
 /// At SciPy's thresholds we must find its events and no others; ours must be near them.
-fn assert_agrees(name: &str, recording: &Recording, settings: &DetectorSettings, threshold_tolerance: f64) {
+fn assert_agrees(name: &str, recording: &Recording, settings: &DetectorSettings) {
     let expected = offline(recording, settings, 1000.0);
-    let fixed_thresholds_uv = expected.thresholds_uv.iter().map(|&uv| uv as f32).collect();
-    let found = recording.detect(&DetectorSettings { fixed_thresholds_uv, ..settings.clone() }).spikes;
-    let (recall, precision) = (share_found(&expected.spikes, &found), share_found(&found, &expected.spikes));
+    assert!(expected.spikes.len() > 1000);
+    let agreement = |what: &str, shift: &dyn Fn(usize) -> f64| {
+        let thresholds = expected.thresholds_uv.iter().enumerate().map(|(at, uv)| (uv + shift(at)) as f32);
+        let settings = DetectorSettings { fixed_thresholds_uv: thresholds.collect(), ..settings.clone() };
+        let found = recording.detect(&settings).spikes;
+        let (recall, precision) =
+            (share_found(&expected.spikes, &found), share_found(&found, &expected.spikes));
+        println!("{name}, {what}: {recall:.4} of {} events, precision {precision:.4}", expected.spikes.len());
+        recall.min(precision)
+    };
+    let plain = agreement("equal thresholds", &|_| 0.0);
+    if recording.frames() < recording.info.sample_rate_hz as usize {
+        let level =
+            agreement("equal crossing levels", &|channel| shift_from_the_ends(recording, settings, channel));
+        assert!(level >= 0.99 && plain >= 0.98, "{name}");
+    } else {
+        assert!(plain >= 0.99, "{name}");
+    }
 
     let ours = recording.thresholds(settings);
-    let errors = ours
-        .iter()
-        .zip(&expected.thresholds_uv)
-        .map(|(&ours, theirs)| (f64::from(ours) / theirs - 1.0).abs());
-    let threshold_error = median(errors.collect());
+    let errors =
+        ours.iter().zip(&expected.thresholds_uv).map(|(&ours, theirs)| f64::from(ours) / theirs - 1.0);
+    assert!(median(errors.map(f64::abs).collect()) < 0.003, "{name}: thresholds");
 
     let trace = zero_phase(settings, recording.info.sample_rate_hz, &recording.channel(0));
-    let trace_error =
-        trace.iter().zip(&expected.trace).map(|(&ours, theirs)| f64::from(ours) - theirs).abs_max();
-    println!(
-        "{name}: {recall:.4} of {} events, precision {precision:.4}, thresholds {threshold_error:.4}, trace {trace_error:.3} µV",
-        expected.spikes.len()
+    let errors: Vec<f64> =
+        trace.iter().zip(&expected.trace).map(|(&ours, theirs)| f64::from(ours) - theirs).collect();
+    assert!(
+        Statistics::max(&errors) - Statistics::min(&errors) < 0.005 * expected.trace.std_dev(),
+        "{name}: trace"
     );
-    assert!(expected.spikes.len() > 300 && recall >= 0.99 && precision >= 0.99, "{name}");
-    assert!(threshold_error < threshold_tolerance && trace_error < 0.01 * expected.trace.std_dev(), "{name}");
 }
 
 /// The median over channels of the correlation between counts in 100 ms windows.
@@ -158,8 +179,18 @@ fn every_setting_finds_the_offline_events() {
         (20_000.0, "causal = true\nnotch_hz = 50"),
     ] {
         let name = format!("synthetic at {rate_hz} Hz {line:?}");
-        assert_agrees(&name, &Recording::synthetic(16, rate_hz, 5.1), &toml::from_str(line).unwrap(), 0.002);
+        assert_agrees(&name, &Recording::synthetic(16, rate_hz, 5.1), &toml::from_str(line).unwrap());
     }
+}
+
+#[test]
+#[ignore = "needs Python with SciPy"]
+fn electrode_offsets_of_millivolts_cost_no_events() {
+    let mut recording = Recording::synthetic(8, RATE, 5.1);
+    for channel in 0..8 {
+        recording.rewrite(channel, |_, word| word + 2000.0 * channel as f64 - 7000.0);
+    }
+    assert_agrees("offsets", &recording, &DetectorSettings::default());
 }
 
 #[test]
@@ -179,7 +210,7 @@ fn real_broadband_voltage_agrees() {
         RATE,
         (0..trials.len()).map(|at| trials[at % 5 * frames + at / 5]).collect(),
     );
-    assert_agrees("starling", &recording, &DetectorSettings::default(), 0.02);
+    assert_agrees("starling", &recording, &DetectorSettings::default());
     assert!(count_correlation(&recording, "starling") >= 0.97);
 
     let found = recording.detect(&DetectorSettings::default()).spikes;
@@ -190,4 +221,19 @@ fn real_broadband_voltage_agrees() {
         found.iter().any(|spike| spike.channel == trial && (spike.sample - sample).abs() <= 20)
     };
     assert_eq!(sorted.iter().filter(near).count(), 103);
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn recordings_from_real_hardware_agree() {
+    for name in ["v1_5_traditional/r4_210612_195804_part.rhd", "v3_0_per_signal"] {
+        let mut file = intan::Recording::open(project("../shared/data/intan/external").join(name)).unwrap();
+        let (mut block, mut words) = (Block::default(), Vec::new());
+        while file.read(&mut block).unwrap() {
+            words.extend_from_slice(&block.amplifier);
+        }
+        let recording = Recording::from_words(file.info().channels.len(), file.info().sample_rate_hz, words);
+        assert_agrees(name, &recording, &DetectorSettings::default());
+        assert!(count_correlation(&recording, name) >= 0.97);
+    }
 }

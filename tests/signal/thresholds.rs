@@ -5,6 +5,11 @@ use spikeloop::signal::{DetectorSettings, NoiseRule, Signal, zero_phase};
 use std::f64::consts::TAU;
 use std::ops::Range;
 
+/// Epochs are 78 blocks long, and the look-ahead leaves the first with 96 samples more.
+fn epoch_end(count: i64) -> i64 {
+    count * 78 * 128 + 96
+}
+
 fn exact(recording: &Recording, channel: usize, frames: Range<usize>, noise: NoiseRule) -> f64 {
     let trace = zero_phase(&DetectorSettings::default(), RATE, &recording.channel(channel));
     let sizes: Vec<f64> = trace[frames].iter().map(|y| f64::from(y.abs())).collect();
@@ -33,7 +38,7 @@ fn assorted(seconds: f64) -> Recording {
 #[test]
 fn the_first_thresholds_are_those_of_the_first_half_second_or_of_what_exists() {
     for noise in [NoiseRule::Median, NoiseRule::Sd] {
-        for (seconds, frames) in [(0.9, 9984), (0.3, 6000)] {
+        for (seconds, frames) in [(0.9, epoch_end(1) as usize), (0.3, 6000)] {
             let recording = assorted(seconds);
             let found = recording.thresholds(&DetectorSettings { noise, ..DetectorSettings::default() });
             for (channel, &found) in found.iter().enumerate() {
@@ -56,7 +61,7 @@ fn later_thresholds_are_those_of_the_last_ten_seconds() {
     for noise in [NoiseRule::Median, NoiseRule::Sd] {
         let found = recording.thresholds(&DetectorSettings { noise, ..DetectorSettings::default() });
         for (channel, &found) in found.iter().enumerate() {
-            let expected = exact(&recording, channel, 10 * 9984..30 * 9984, noise);
+            let expected = exact(&recording, channel, epoch_end(10) as usize..epoch_end(30) as usize, noise);
             assert_near(found, expected, if channel == 0 { 0.005 } else { 0.002 }, (noise, channel));
         }
     }
@@ -69,7 +74,7 @@ fn a_second_of_chewing_moves_the_threshold_no_more_than_it_moves_the_median() {
     recording.rewrite(0, |frame, word| {
         word + if frame / 20_000 == 6 { 3000.0 * gaussian(&mut random) } else { 0.0 }
     });
-    let expected = exact(&recording, 0, 0..20 * 9984, NoiseRule::Median);
+    let expected = exact(&recording, 0, 0..epoch_end(20) as usize, NoiseRule::Median);
     assert_near(recording.thresholds(&DetectorSettings::default())[0], expected, 0.01, "chewing");
 }
 
@@ -80,10 +85,10 @@ fn a_new_multiplier_starts_at_the_same_sample_whenever_it_was_asked_for() {
     let (mut live, mut found) = (recording.extractor(&settings), Signal::default());
     assert!(live.thresholds().microvolts.is_empty());
     feed(&mut live, &blocks[..22], &mut found);
-    assert_eq!((live.thresholds().from_sample, live.thresholds().multiplier), (2 * 9984, 3.0));
+    assert_eq!((live.thresholds().from_sample, live.thresholds().multiplier), (epoch_end(2), 3.0));
     live.change_multiplier(22_000, 6.0).unwrap();
     feed(&mut live, &blocks[22..32], &mut found);
-    assert_eq!((live.thresholds().from_sample, live.thresholds().multiplier), (3 * 9984, 6.0));
+    assert_eq!((live.thresholds().from_sample, live.thresholds().multiplier), (epoch_end(3), 6.0));
     found.append(&play(&mut live, &blocks[32..]));
 
     let mut replay = recording.extractor(&settings);
@@ -91,8 +96,8 @@ fn a_new_multiplier_starts_at_the_same_sample_whenever_it_was_asked_for() {
     assert!(play(&mut replay, std::slice::from_ref(&recording.whole)) == found);
     let [low, high] = [3.0, 6.0]
         .map(|multiplier| recording.detect(&DetectorSettings { multiplier, ..settings.clone() }).spikes);
-    let early = low.iter().filter(|spike| spike.sample < 3 * 9984);
-    assert!(early.chain(high.iter().filter(|spike| spike.sample >= 3 * 9984)).eq(&found.spikes));
+    let early = low.iter().filter(|spike| spike.sample < epoch_end(3));
+    assert!(early.chain(high.iter().filter(|spike| spike.sample >= epoch_end(3))).eq(&found.spikes));
     assert!(high.len() < low.len() && replay.change_multiplier(0, f32::NAN).is_err());
 }
 

@@ -50,7 +50,7 @@ def main() -> None:
             row["target"] = TARGETS[row["detector"]]
     others = [
         report(binary, *shape, "--repeats", args.repeats, "--detectors", *TARGETS)
-        for shape in (("--channels", 97, 1000), ("--channels", CHANNELS, "--rate", 30_000))
+        for shape in (("--channels", 97, 1000), ("--rate", 30_000), ("--bad-channels",), ("--photodiode",))
     ]
     document = {
         "peers": peers,

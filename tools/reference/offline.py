@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import argparse
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -130,7 +130,7 @@ def main() -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     found.thresholds_uv.astype("<f8").tofile(args.out / "thresholds.bin")
     found.spikes.astype("<i8").tofile(args.out / "spikes.bin")
-    filtered(words[:, :1], Settings(**{**vars(settings), "common_reference": False}))[0].tofile(args.out / "trace.bin")
+    filtered(words[:, :1], replace(settings, common_reference=False))[0].tofile(args.out / "trace.bin")
 
 
 if __name__ == "__main__":
