@@ -142,7 +142,7 @@ fn the_default_design_has_scipys_coefficients() {
 #[test]
 #[ignore = "needs Python with SciPy"]
 fn the_design_is_scipys_at_every_rate_and_band() {
-    let rates = [10_000.0, 12_500.0, 15_000.0, 20_000.0, 24_414.0625, 25_000.0, 30_000.0, 100_000.0];
+    let rates = [10_000.0, 12_500.0, 15_000.0, 20_000.0, 24_414.062_5, 25_000.0, 30_000.0, 100_000.0];
     let bands = [50.0, 150.0, 300.0, 350.0, 750.0, 3000.0]
         .map(|low| [1.5 * low, 4500.0, 6000.0, 6500.0, 20_000.0].map(|high| [low, high]));
     let mut arguments: String = rates.map(|rate| format!(" --rate {rate}")).concat();

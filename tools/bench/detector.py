@@ -36,7 +36,9 @@ def main() -> None:
 
     binary = args.binary or ROOT / "target/release/examples/bench_detector"
     if args.binary is None:
-        subprocess.run(["cargo", "build", "--workspace", "--release", "--example", "bench_detector"], cwd=ROOT, check=True)
+        subprocess.run(
+            ["cargo", "build", "--workspace", "--release", "--example", "bench_detector"], cwd=ROOT, check=True
+        )
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 

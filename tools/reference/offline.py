@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import signal
+from scipy import signal  # type: ignore[import-untyped, unused-ignore]
 
 MICROVOLTS_PER_STEP = 0.195
 MEDIAN_PER_SD = 0.6745
@@ -68,7 +68,7 @@ def forwards(sos: Floats, traces: Floats) -> Floats:
 
 def filtered(words: NDArray[np.int16], settings: Settings) -> Floats:
     """From [sample, channel] words to [channel, sample] microvolts."""
-    traces: Floats = np.ascontiguousarray(words.T) * MICROVOLTS_PER_STEP
+    traces: Floats = np.multiply(words.T, MICROVOLTS_PER_STEP, dtype=np.float64, order="C")
     if settings.common_reference:
         traces -= traces.mean(axis=0)
     if settings.notch_hz is not None:
