@@ -24,7 +24,6 @@ mod writer;
 
 pub use follower::{Follower, Resume};
 pub use header::Header;
-pub use names::is_recording_path;
 pub use preflight::{FolderSurvey, survey_folder};
 pub use recording::{Recording, find_recordings, find_recordings_in};
 pub use settings::{AmplifierSettings, SourceKind, StartMode};

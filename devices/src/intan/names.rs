@@ -93,11 +93,6 @@ pub(super) fn is_info_file(path: &Path) -> bool {
     is(path.file_stem(), "info") && is_header_file(path)
 }
 
-/// Whether a path looks like a recording, one of its files, or a folder that may hold some.
-pub fn is_recording_path(path: &Path) -> bool {
-    is_header_file(path) || is(path.extension(), "dat") || path.is_dir()
-}
-
 #[derive(Default)]
 pub(super) struct Listing {
     /// In time order.
