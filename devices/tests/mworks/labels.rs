@@ -290,9 +290,7 @@ fn an_unreadable_screen_spoils_its_trial_and_no_other() {
     let heard = play(|lab| {
         lab.begin_trial();
         lab.server.set(lab.now_s, "#stimDisplayUpdate", Value::from("garbled")).unwrap();
-        lab.wait(3.0);
-        lab.show(&[]);
-        lab.wait(0.3);
+        lab.wait(3.3);
         lab.present(1, true);
         lab.end_trial();
         lab.trial(None);

@@ -103,7 +103,7 @@ impl Conditions {
                 Err(format!("{} says {declared}, but the screen showed {seen}", settings.adapter_variable))
             }
             (_, None) if !self.is_wholly_seen => {
-                Err("the start of its trial was not seen, so an adapter may have been missed".to_owned())
+                Err("part of its trial was not seen, so an adapter may have been missed".to_owned())
             }
             (Some(Ok(condition)), _) | (None, Some(Ok(condition))) => Ok(condition),
             (None, Some(Err(description))) => Err(format!(

@@ -121,7 +121,6 @@ impl Task {
 
     /// An event that may have been a display update could not be read.
     pub fn lose_sight(&mut self) {
-        self.screen = None;
         self.conditions.lose_sight();
     }
 

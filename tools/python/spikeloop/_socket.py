@@ -1,0 +1,34 @@
+"""What senders and subscribers share."""
+
+from typing import TypeVar
+
+import zmq
+
+Self = TypeVar("Self", bound="Connection")
+
+
+class Connection:
+    """A socket for one thread, to be closed or used in a `with` block."""
+
+    def __init__(self, kind: int, address: str, options: dict[int, int]) -> None:
+        self.address = address
+        # With a context of its own, `close` returns only when what was queued has left.
+        self._context = zmq.Context()
+        self._socket = self._context.socket(kind)
+        for option, value in options.items():
+            self._socket.set(option, value)
+        try:
+            self._socket.connect(address)
+        except zmq.ZMQError as error:
+            self.close()
+            raise ValueError(f"{address!r} is not an address such as tcp://127.0.0.1:5550") from error
+
+    def close(self) -> None:
+        self._socket.close()
+        self._context.term()
+
+    def __enter__(self: Self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
