@@ -2,10 +2,11 @@
 
 use crate::stimuli::Stimuli;
 use crate::trials::Presentation;
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 /// One session's presentations, rejected ones included.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Day {
     /// What messages call it: its file name.
     pub name: String,

@@ -84,10 +84,6 @@ impl Model {
         let baseline = study.repeats(UNADAPTED, &all);
         check_image_count(baseline.ids.len(), "the `baseline` condition")?;
         let targets = study.targets(&baseline.ids);
-        ensure!(
-            targets.iter().any(|target| varies(target)),
-            "every baseline image has the same position; check x_deg and y_deg in the stimulus table"
-        );
         let blank = study.blank(settings)?;
         let blank = study.gather(&|row| row.trains && row.closed && Some(row.image) == blank, &all);
         let (usable, noise) = (study.usable_sites(), Noise::of(&baseline));

@@ -132,24 +132,20 @@ impl<'a> Comparison<'a> {
 
     /// Every contrast. The main one involves the adapter in `focus`, if there is one.
     pub fn shifts(&self, focus: Option<usize>) -> Shifts {
-        let (names, adapters) = (&self.study.conditions, self.study.adapters());
         let mut shifts = Shifts::default();
         let mut best = None;
-        for (index, &a) in adapters.iter().enumerate() {
-            for b in adapters[index + 1..].iter().copied().chain([UNADAPTED]) {
-                let found = match b {
-                    UNADAPTED => self.against_baseline(&self.rows(|row| row.condition == a), &self.cells[a]),
-                    _ => self.between(a, b, &mut shifts.order_warning),
-                };
-                let Some(contrast) = found else { continue };
-                let name = format!("{}-{}", names[a], names[b]);
-                let involved = focus.is_none_or(|focus| focus == a || focus == b);
-                let rank = Some((involved, name == "left-right", b != UNADAPTED, contrast.pairs));
-                if rank > best {
-                    (best, shifts.main, shifts.paired) = (rank, Some(name.clone()), b != UNADAPTED);
-                }
-                shifts.contrasts.insert(name, contrast);
+        for (name, a, b) in self.study.contrasts() {
+            let found = match b {
+                UNADAPTED => self.against_baseline(&self.rows(|row| row.condition == a), &self.cells[a]),
+                _ => self.between(a, b, &mut shifts.order_warning),
+            };
+            let Some(contrast) = found else { continue };
+            let involved = focus.is_none_or(|focus| focus == a || focus == b);
+            let rank = Some((involved, name == "left-right", b != UNADAPTED, contrast.pairs));
+            if rank > best {
+                (best, shifts.main, shifts.paired) = (rank, Some(name.clone()), b != UNADAPTED);
             }
+            shifts.contrasts.insert(name, contrast);
         }
         shifts
     }
@@ -192,7 +188,9 @@ impl<'a> Comparison<'a> {
         let pairs = pair(&rows, a, deltas.len(), self.study.images.len());
         let names = [a, b].map(|condition| &self.study.conditions[condition]);
         let remedy = "run them in adjacent pairs, a coin choosing the order: `spikeloop schedule` writes one";
-        let label = if pairs.across_days {
+        let label = if self.study.pooled {
+            "uncontrolled for drift: pooling loses the order of the blocks"
+        } else if pairs.across_days {
             "uncontrolled for drift between days"
         } else if pairs.confounded {
             let [a, b] = names;
@@ -211,7 +209,7 @@ impl<'a> Comparison<'a> {
             "controlled for drift by adjacent pairs"
         };
         Some(Contrast {
-            controlled: !pairs.across_days && !pairs.confounded,
+            controlled: !self.study.pooled && !pairs.across_days && !pairs.confounded,
             label: label.to_owned(),
             across_days: pairs.across_days,
             ..self.measure(&deltas, &pairs.differences, [0.0; 2])
@@ -274,6 +272,9 @@ impl Shifts {
     pub fn conclusion(&self, decoder: &DecoderSummary) -> String {
         let axis = decoder.main_axis();
         let along = AXIS_NAMES[axis];
+        if decoder.gain[axis].is_none() {
+            return "Every image has the same x_deg and y_deg, so there is no position to decode.".to_owned();
+        }
         if !decoder.accuracy[axis].has_signal {
             return format!(
                 "The decoder has no signal in {along}: it does not predict held-out positions better than \

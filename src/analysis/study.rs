@@ -10,7 +10,7 @@ use spikeloop_devices::events::BASELINE;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-const MAX_CONDITIONS: usize = 32;
+pub(super) const MAX_CONDITIONS: usize = 32;
 const MAX_SITES: usize = 200_000;
 const MAX_RESPONSE: f64 = 1e15;
 /// Tables may round one position differently.
@@ -50,6 +50,8 @@ pub(super) struct Study {
     pub corrections: Vec<Option<Correction>>,
     /// Some response is negative.
     pub signed: bool,
+    /// Its rows join several animals' presentations, in no order of time.
+    pub pooled: bool,
 }
 
 impl Study {
@@ -76,6 +78,7 @@ impl Study {
             rows: Vec::new(),
             corrections: vec![None; days.len()],
             signed: false,
+            pooled: false,
         };
         days.iter().try_for_each(check)?;
         let images = unite_images(&days, &mut study.images)?;
@@ -145,11 +148,8 @@ impl Study {
         Ok(self.conditions.len() - 1)
     }
 
-    /// The conditions other than baseline, by name: `left` comes before `right`.
-    pub fn adapters(&self) -> Vec<usize> {
-        let mut adapters: Vec<usize> = (1..self.conditions.len()).collect();
-        adapters.sort_by_key(|&condition| &self.conditions[condition]);
-        adapters
+    pub fn contrasts(&self) -> Vec<(String, usize, usize)> {
+        contrasts(&self.conditions)
     }
 
     pub fn position(&self, image: usize) -> Option<[f64; 2]> {
@@ -212,6 +212,14 @@ impl Study {
         }
         repeats
     }
+}
+
+/// Each contrast's name and its two conditions, given the conditions' names with the baseline's
+/// first. Adapters go in alphabetical order, which gives `left-right`.
+pub(super) fn contrasts(names: &[String]) -> Vec<(String, usize, usize)> {
+    let pairs = (1..names.len()).flat_map(|a| (0..names.len()).map(move |b| (a, b)));
+    let ordered = pairs.filter(|&(a, b)| b == UNADAPTED || names[a] < names[b]);
+    ordered.map(|(a, b)| (format!("{}-{}", names[a], names[b]), a, b)).collect()
 }
 
 fn check(day: &Responses) -> Result<()> {

@@ -1,8 +1,11 @@
 //! The arithmetic, on plain arrays. Random choices are arguments, and an undefined value is NaN.
 
 mod bank;
+mod decay;
+mod geometry;
 mod inference;
 mod normalise;
+mod pls;
 mod random;
 mod repeats;
 mod ridge;
@@ -10,8 +13,13 @@ mod sequence;
 mod stats;
 
 pub use bank::{Bank, Basis, Readout};
+pub use decay::{Exponential, fit_exponentials};
+pub use geometry::{
+    Tolerance, cka, cka_reliability, noise_ceiling, rdm, site_correlations, site_stability, top_sites,
+};
 pub use inference::{Tests, t_test_below};
 pub use normalise::{Normalisation, Scaler};
+pub use pls::{Pls, neuralize};
 pub use random::{Folds, Splits, stream};
 pub use repeats::Repeats;
 pub use ridge::{PENALTIES, Ridge, Solver};
