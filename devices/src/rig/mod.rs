@@ -24,7 +24,7 @@ pub use audit::{Audit, Claim};
 pub use cue::{Cue, CueKind, Showing};
 pub use delivery::{
     Addresses, AmplifierLink, Consumer, GazeLink, Keep, Links, Lockstep, Pace, Progress, RECORDINGS_FOLDER,
-    Rig, STIMULI_FILE, TRUTH_FILE, TaskLink,
+    RIG_FILE, Rig, TRUTH_FILE, TaskLink,
 };
 pub use faults::{Fault, Faults};
 pub use images::{Image, draw_images, stimulus_table};

@@ -7,7 +7,6 @@ use spikeloop_devices::rig::{
     Addresses, AmplifierLink, Fault, Faults, GazeLink, Keep, Links, Pace, Rig, Settings, TaskLink, Truth,
 };
 use std::path::Path;
-use std::sync::atomic::AtomicBool;
 
 fn offline(folder: &Path) -> Links {
     Links {
@@ -21,8 +20,7 @@ fn offline(folder: &Path) -> Links {
 }
 
 fn write_day(settings: &Settings, links: &Links) -> Truth {
-    let stop = AtomicBool::new(false);
-    let pace = Pace { speed: f64::INFINITY, wait_for_consumer: false, lockstep: None, stop: &stop };
+    let pace = Pace { speed: f64::INFINITY, wait_for_consumer: false, lockstep: None, stop: &|| false };
     Rig::open(settings, links).unwrap().run(&Addresses::default(), &pace, &mut |_| {}).unwrap()
 }
 

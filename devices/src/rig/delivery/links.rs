@@ -8,7 +8,8 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use std::path::PathBuf;
 
-pub const STIMULI_FILE: &str = "stimuli.csv";
+pub const RIG_FILE: &str = "rig.toml";
+pub(super) const STIMULI_FILE: &str = "stimuli.csv";
 pub const RECORDINGS_FOLDER: &str = "recordings";
 pub const TRUTH_FILE: &str = "truth.json";
 pub(super) const ABORT_VARIABLE: &str = "abort_trial";
@@ -87,6 +88,37 @@ impl Links {
     /// Whether gaze reaches the consumer in time for it to abort a trial.
     pub fn closes_loop(&self) -> bool {
         !self.offline && matches!(self.gaze, GazeLink::Zmq | GazeLink::Mworks)
+    }
+
+    pub fn can_delete(&self) -> bool {
+        self.amplifier == AmplifierLink::Traditional
+    }
+
+    /// Whether the whole day's voltage ends up in files.
+    pub fn keeps_all(&self) -> bool {
+        self.keep == Keep::All && self.amplifier != AmplifierLink::Tcp
+    }
+
+    /// MWorks begins another file with each load of the experiment, counted from 1.
+    pub(super) fn event_file(&self, load: usize) -> PathBuf {
+        self.folder.join(match (self.task, load) {
+            (TaskLink::Zmq, 1) => "events.csv".to_owned(),
+            (TaskLink::Mworks, 1) => "events.mwk2".to_owned(),
+            _ => format!("events_{load:03}.mwk2"),
+        })
+    }
+
+    /// Those that have been written, in order.
+    pub fn event_files(&self) -> impl Iterator<Item = PathBuf> {
+        (1..).map(|load| self.event_file(load)).take_while(|path| path.exists())
+    }
+
+    pub fn gaze_file(&self) -> Option<PathBuf> {
+        match self.gaze {
+            GazeLink::Csv => Some(self.folder.join("gaze.csv")),
+            GazeLink::Asc => Some(self.folder.join("gaze.asc")),
+            _ => None,
+        }
     }
 
     /// About the most that the voltage takes on the disk at one time.

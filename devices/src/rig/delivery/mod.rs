@@ -12,12 +12,13 @@ mod tables;
 mod zeromq;
 
 pub use links::{
-    Addresses, AmplifierLink, GazeLink, Keep, Links, RECORDINGS_FOLDER, STIMULI_FILE, TRUTH_FILE, TaskLink,
+    Addresses, AmplifierLink, GazeLink, Keep, Links, RECORDINGS_FOLDER, RIG_FILE, TRUTH_FILE, TaskLink,
 };
 pub use pace::{Consumer, Lockstep, Pace, Progress};
 
 use super::{Fault, Settings, Simulation, Truth, stimulus_table};
 use anyhow::{Context, Result};
+use links::STIMULI_FILE;
 use outlet::Outlet;
 use recorder::{Folder, Recorder, Stream};
 use std::fs::{self, File};
@@ -92,21 +93,18 @@ impl Rig {
                 outlets.push(Box::new(zeromq::TaskSocket::connect(&consumer.task, settings)?));
                 outlets.push(Box::new(zeromq::AbortSocket::connect(&consumer.publish)?));
             }
-            let verdicts = !matches!(links.gaze, GazeLink::Csv | GazeLink::Asc);
-            outlets.push(Box::new(tables::EventsTable::create(&links.folder.join("events.csv"), verdicts)?));
+            outlets.push(Box::new(tables::EventsTable::create(
+                &links.event_file(1),
+                links.gaze_file().is_none(),
+            )?));
         }
-        match links.gaze {
-            GazeLink::Zmq => outlets.push(Box::new(zeromq::GazeSocket::connect(&consumer.gaze)?)),
-            GazeLink::Csv => {
-                outlets.push(Box::new(tables::GazeTable::create(&links.folder.join("gaze.csv"))?))
+        match (links.gaze, links.gaze_file()) {
+            (GazeLink::Zmq, _) => outlets.push(Box::new(zeromq::GazeSocket::connect(&consumer.gaze)?)),
+            (GazeLink::Asc, Some(path)) => {
+                outlets.push(Box::new(asc::AscFile::create(&path, settings.gaze_rate_hz)?))
             }
-            GazeLink::Asc => {
-                outlets.push(Box::new(asc::AscFile::create(
-                    &links.folder.join("gaze.asc"),
-                    settings.gaze_rate_hz,
-                )?));
-            }
-            GazeLink::Mworks | GazeLink::Analog | GazeLink::None => {}
+            (_, Some(path)) => outlets.push(Box::new(tables::GazeTable::create(&path)?)),
+            (_, None) => {}
         }
         Ok(outlets)
     }

@@ -7,7 +7,6 @@ use crate::events::GazeSample;
 use crate::mworks::{Server, Value, draw};
 use crate::rig::{Cue, CueKind, Direction, Fault};
 use anyhow::Result;
-use std::path::PathBuf;
 use std::time::Duration;
 
 const REFRESH_S: f64 = 1.0 / 60.0;
@@ -20,14 +19,10 @@ const GARBLED: [&[&[u8]]; 3] = [&[b"\x00\x07"], &[b"\x07", b"\x00\x01"], &[b"\x0
 
 pub struct Experiment {
     server: Server,
-    /// Where data files go, if they are kept.
-    folder: Option<PathBuf>,
-    is_live: bool,
-    sends_gaze: bool,
+    links: Links,
     had_client: bool,
     time_s: f64,
     loads: usize,
-    loaded: bool,
     protocol: Option<&'static str>,
     /// What has stopped the task until it resumes.
     halt: Option<Fault>,
@@ -44,13 +39,10 @@ impl Experiment {
     pub fn open(links: &Links) -> Result<Self> {
         Ok(Self {
             server: if links.offline { Server::offline() } else { Server::bind(0)? },
-            folder: (links.keep == Keep::All).then(|| links.folder.clone()),
-            is_live: !links.offline,
-            sends_gaze: links.gaze == GazeLink::Mworks,
+            links: links.clone(),
             had_client: false,
             time_s: 0.0,
             loads: 0,
-            loaded: false,
             protocol: None,
             halt: None,
             moving: None,
@@ -72,10 +64,11 @@ impl Experiment {
         let turn = self.loads % variables.len();
         variables.rotate_left(turn);
         self.server.load(time_s, &variables)?;
-        (self.loads, self.loaded) = (self.loads + 1, true);
-        let name =
-            if self.loads == 1 { "events.mwk2".to_owned() } else { format!("events_{:03}.mwk2", self.loads) };
-        self.folder.as_ref().map_or(Ok(()), |folder| self.server.open_data_file(time_s, &folder.join(name)))
+        self.loads += 1;
+        if self.links.keep == Keep::All {
+            self.server.open_data_file(time_s, &self.links.event_file(self.loads))?;
+        }
+        Ok(())
     }
 
     fn switch_to(&mut self, time_s: f64, protocol: Option<&'static str>) -> Result<()> {
@@ -133,13 +126,13 @@ impl Experiment {
 
 impl Outlet for Experiment {
     fn is_heard(&mut self, timeout: Duration) -> Result<bool> {
-        self.had_client = self.is_live && self.server.wait_for_subscribers(1, timeout)?;
-        Ok(self.had_client || !self.is_live)
+        self.had_client = !self.links.offline && self.server.wait_for_subscribers(1, timeout)?;
+        Ok(self.had_client || self.links.offline)
     }
 
     fn tick(&mut self, time_s: f64) -> Result<()> {
         self.time_s = time_s;
-        if !self.loaded {
+        if self.loads == 0 {
             self.load(time_s)?;
         }
         if let Some((screen, due_s)) = self.moving.as_mut().filter(|(_, due_s)| *due_s <= time_s) {
@@ -200,7 +193,10 @@ impl Outlet for Experiment {
             self.set_in_window(sample.time_s, false)?;
         }
         let still_lost = std::mem::replace(&mut self.eye_is_lost, at.is_none()) && at.is_none();
-        if !self.sends_gaze || still_lost || self.halt.is_some_and(|halt| halt != Fault::Pause) {
+        if self.links.gaze != GazeLink::Mworks
+            || still_lost
+            || self.halt.is_some_and(|halt| halt != Fault::Pause)
+        {
             return Ok(());
         }
         self.sent_gaze_s = Some(sample.time_s);
@@ -220,7 +216,7 @@ impl Outlet for Experiment {
     }
 
     fn is_handled(&self, progress: &Progress) -> bool {
-        if self.sends_gaze {
+        if self.links.gaze == GazeLink::Mworks {
             return has_reached(progress.gaze_s, self.sent_gaze_s);
         }
         progress.task_s >= self.sent_guard_s.map(|time_s| time_s - 1e-5)

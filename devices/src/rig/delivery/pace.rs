@@ -2,7 +2,6 @@
 
 use crate::clock::VirtualClock;
 use anyhow::{Result, ensure};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// A consumer that stands still for this long has hung.
@@ -22,7 +21,7 @@ pub struct Progress {
     pub gaze_s: Option<f64>,
     pub aborts: u64,
     /// What the virtual clock read when the fixation guard last looked at it.
-    pub guard_s: f64,
+    pub guard_s: Option<f64>,
 }
 
 /// A consumer in the same process, which the rig can wait for.
@@ -44,13 +43,13 @@ pub struct Pace<'a> {
     /// Whether to begin only once the consumer has connected.
     pub wait_for_consumer: bool,
     pub lockstep: Option<Lockstep<'a>>,
-    /// Ends the day early.
-    pub stop: &'a AtomicBool,
+    /// Says whether to end the day early.
+    pub stop: &'a dyn Fn() -> bool,
 }
 
 impl Pace<'_> {
     pub(super) fn is_stopped(&self) -> bool {
-        self.stop.load(Ordering::Relaxed)
+        (self.stop)()
     }
 
     /// Whether there is still a point in waiting for the consumer.

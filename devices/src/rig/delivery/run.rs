@@ -178,8 +178,10 @@ impl<'a> Day<'a> {
         let now_s = self.simulation.now_ms() as f64 / 1e3;
         lockstep.clock.set(now_s);
         if self.links.closes_loop() && self.simulation.fixation_is_in_doubt() {
-            progress =
-                self.pace.wait_until("clock", |progress| progress.guard_s >= now_s)?.unwrap_or(progress);
+            progress = self
+                .pace
+                .wait_until("clock", |progress| progress.guard_s >= Some(now_s))?
+                .unwrap_or(progress);
         }
         self.obey_aborts(Duration::ZERO)?;
         if self.links.closes_loop() && self.aborts < progress.aborts {
