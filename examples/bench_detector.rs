@@ -71,22 +71,24 @@ fn detectors() -> [(&'static str, DetectorSettings); 3] {
     ]
 }
 
-/// Plays a recording from fresh state. Returns each lap's seconds, and the spike count.
+/// Plays a recording from fresh state. Returns the seconds of each few blocks, and the spike count.
 fn play(extractor: &mut Extractor, blocks: &mut [Block], laps: usize) -> (Vec<f64>, usize) {
     let mut signal = extractor.new_signal();
-    let (mut next, mut spikes) = (0, 0);
-    let lap = |_| {
-        let start = Instant::now();
-        for block in blocks.iter_mut() {
-            block.first_sample = next;
-            next = block.end();
-            signal.clear();
-            extractor.process(block, &mut signal);
-            spikes += std::hint::black_box(&signal).spikes.len();
+    let (mut next, mut spikes, mut times) = (0, 0, Vec::new());
+    for _ in 0..laps {
+        for stretch in blocks.chunks_mut(32) {
+            times.push(seconds_of(|| {
+                for block in stretch {
+                    block.first_sample = next;
+                    next = block.end();
+                    signal.clear();
+                    extractor.process(block, &mut signal);
+                    spikes += std::hint::black_box(&signal).spikes.len();
+                }
+            }));
         }
-        start.elapsed().as_secs_f64()
-    };
-    ((0..laps).map(lap).collect(), spikes)
+    }
+    (times, spikes)
 }
 
 fn seconds_of(work: impl FnOnce()) -> f64 {
@@ -135,15 +137,16 @@ fn main() -> Result<()> {
             for (name, settings) in
                 detectors().iter().filter(|(name, _)| options.detectors.iter().any(|asked| asked == name))
             {
-                // Each lap's best time, so that the start-up counts and another process's turn does not.
-                let mut best = vec![f64::INFINITY; options.laps];
+                // Each stretch's best time, so that all the work counts and other processes' turns do not.
+                let mut best = Vec::new();
                 let (mut spikes, mut state, mut save_s) = (0, Vec::new(), f64::INFINITY);
                 for _ in 0..options.repeats {
                     let wiring = Wiring { groups: groups.clone(), eye_inputs: None };
                     let mut extractor = Extractor::with_simd(simd, settings, &onsets, wiring, &info)?;
-                    let laps;
-                    (laps, spikes) = play(&mut extractor, &mut blocks, options.laps);
-                    best.iter_mut().zip(laps).for_each(|(best, lap)| *best = best.min(lap));
+                    let times;
+                    (times, spikes) = play(&mut extractor, &mut blocks, options.laps);
+                    best.resize(times.len(), f64::INFINITY);
+                    best.iter_mut().zip(times).for_each(|(best, time)| *best = best.min(time));
                     save_s = save_s.min(seconds_of(|| extractor.save(&mut state)));
                 }
                 let (seconds, recorded_s) =
@@ -158,8 +161,6 @@ fn main() -> Result<()> {
                     "photodiode": options.photodiode,
                     "channel_samples_per_s": ((words.len() * options.laps) as f64 / seconds).round(),
                     "times_real_time": (recorded_s / seconds).round(),
-                    "first_lap_ms": best[0] * 1e3,
-                    "best_lap_ms": best.iter().copied().fold(f64::INFINITY, f64::min) * 1e3,
                     "spikes_per_channel_s": (spikes as f64 / channels as f64 / recorded_s).round(),
                     "save_ms": save_s * 1e3,
                     "state_bytes": state.len(),

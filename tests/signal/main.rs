@@ -9,3 +9,4 @@ mod scipy;
 mod settings;
 mod support;
 mod thresholds;
+mod virtual_rig;

@@ -3,7 +3,8 @@
     python tools/bench/detector.py --shared PATH
 
 PATH holds `bench/peers.py`. Every figure is channel-samples per second, best of several. Ours
-covers a 30 s recording from fresh state, first thresholds included, in blocks of 128 frames.
+covers a 30 s recording from fresh state, first thresholds included, in blocks of 128 frames. It is
+wall time, summed over the best run of each 32 blocks; the peers measure CPU time.
 """
 
 from __future__ import annotations
