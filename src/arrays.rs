@@ -219,3 +219,17 @@ fn read_table(path: &Path, channels: &[String]) -> Result<Vec<(String, (u16, u16
     });
     sites.collect()
 }
+
+/// The channels among `present` that a list of ports, names and ranges asks for.
+pub fn select(entries: &[String], present: &[String]) -> Result<HashSet<String>> {
+    let mut selected = HashSet::new();
+    for entry in entries {
+        let named = expand(entry)?;
+        let on_port =
+            |name: &str| parse_channel(name).is_some_and(|(port, _)| port.eq_ignore_ascii_case(entry.trim()));
+        let mut found = present.iter().filter(|name| on_port(name) || named.contains(name)).peekable();
+        ensure!(found.peek().is_some(), "no channel matches `{entry}`; `inspect` lists the channels");
+        selected.extend(found.cloned());
+    }
+    Ok(selected)
+}

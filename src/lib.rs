@@ -5,9 +5,25 @@
 
 pub mod analysis;
 pub mod arrays;
+pub mod cli;
+pub mod conclude;
+pub mod config;
+pub mod detection;
+pub mod engine;
+pub mod export;
 pub mod fixation;
 pub mod gaze_file;
+pub mod output;
+pub mod preflight;
+pub mod publish;
+pub mod record;
+pub mod recorded_gaze;
+pub mod replay;
+pub mod retrace;
 pub mod signal;
 pub mod stimuli;
+pub mod store;
 pub mod tables;
+pub mod task_files;
 pub mod trials;
+pub mod web;

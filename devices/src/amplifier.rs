@@ -92,6 +92,11 @@ pub trait AmplifierSource {
     /// [`Notice`]; an error means that the source cannot go on.
     fn next(&mut self, block: &mut Block) -> impl Future<Output = anyhow::Result<AmplifierEvent>>;
 
+    /// At the end of a session: what is already on this computer, without waiting for more.
+    fn drain(&mut self, _block: &mut Block) -> Option<AmplifierEvent> {
+        None
+    }
+
     /// How many samples the amplifier is known to be ahead of the last block delivered.
     fn backlog(&self) -> u64;
 }

@@ -89,11 +89,6 @@ impl Follower {
         Ok(follower)
     }
 
-    /// What is on the disk now, without waiting; `None` when all of it has been delivered.
-    pub fn drain(&mut self, block: &mut Block) -> Option<AmplifierEvent> {
-        self.step(block, true)
-    }
-
     fn resume(&mut self, resume: &Resume, present: Vec<Entry>) -> Result<()> {
         let origin = Entry::of_origin(Path::new(&resume.origin));
         let siblings = list(origin.directory())?.entries;
@@ -367,6 +362,10 @@ impl AmplifierSource for Follower {
             }
             tokio::time::sleep(self.pause()).await;
         }
+    }
+
+    fn drain(&mut self, block: &mut Block) -> Option<AmplifierEvent> {
+        self.step(block, true)
     }
 
     fn backlog(&self) -> u64 {

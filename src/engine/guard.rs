@@ -1,0 +1,109 @@
+//! The thread that watches fixation. It shares no queue with the voltage.
+
+use super::hub::News;
+use super::shared::{Mailbox, Shared};
+use crate::fixation::{Break, GazeMapper, Guard};
+use crate::publish::Publisher;
+use anyhow::Result;
+use crossbeam_channel::Receiver;
+use spikeloop_devices::events::{AbortOutput, EventSource, GazeSample, Incoming, TaskEvent};
+use spikeloop_devices::notice::Notice;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const POLL: Duration = Duration::from_millis(4);
+/// Waking the hub for every sample would cost more than all the rest.
+const FORWARD_EVERY_S: f64 = 0.04;
+
+pub struct Watch {
+    pub guard: Guard,
+    pub mapper: GazeMapper,
+    pub publisher: Publisher,
+    pub outputs: Vec<Box<dyn AbortOutput>>,
+    pub task: Receiver<(TaskEvent, f64)>,
+    pub hub: Mailbox<News>,
+    pub shared: Arc<Shared>,
+}
+
+impl Watch {
+    pub fn run(mut self, mut source: Box<dyn EventSource>) -> Result<()> {
+        // Being refused a higher priority only costs latency under load.
+        thread_priority::set_current_thread_priority(thread_priority::ThreadPriority::Max).ok();
+        let mut judged = Vec::new();
+        let mut forwarded_s = 0.0;
+        while !self.shared.is_stopping() {
+            let (mut samples, mut last_s) = (0, None);
+            source.poll(POLL, &mut |incoming| match incoming {
+                Incoming::Gaze(sample) => {
+                    (samples, last_s) = (samples + 1, Some(sample.time_s));
+                    judged.extend(self.gaze(sample));
+                }
+                other => {
+                    if let Incoming::Task(event) = &other {
+                        self.event(event, self.shared.clock.now_s(), Instant::now());
+                    }
+                    self.hub.post(News::Incoming(other));
+                }
+            })?;
+
+            // The time is read first, so that every event sent before it has been heard by then.
+            let (now_s, woke) = (self.shared.clock.now_s(), Instant::now());
+            self.catch_up(woke);
+            let silent = self.guard.tick(now_s);
+            self.abort(silent, woke);
+            self.tend(now_s);
+            if now_s - forwarded_s >= FORWARD_EVERY_S && !judged.is_empty() {
+                forwarded_s = now_s;
+                self.hub.post(News::Gaze(std::mem::replace(&mut judged, Vec::with_capacity(128))));
+            }
+            let mut progress = self.shared.progress();
+            progress.gaze_samples += samples;
+            progress.gaze_s = last_s.or(progress.gaze_s);
+            progress.guard_s = Some(now_s);
+        }
+        self.hub.post(News::Gaze(judged));
+        Ok(())
+    }
+
+    fn gaze(&mut self, sample: GazeSample) -> Option<GazeSample> {
+        let arrived = Instant::now();
+        self.catch_up(arrived);
+        let sample = self.mapper.map(sample, self.shared.clock.now_s())?;
+        let broken = self.guard.gaze(&sample);
+        self.abort(broken, arrived);
+        Some(sample)
+    }
+
+    fn catch_up(&mut self, woke: Instant) {
+        while let Ok((event, arrived_s)) = self.task.try_recv() {
+            self.event(&event, arrived_s, woke);
+        }
+    }
+
+    fn event(&mut self, event: &TaskEvent, arrived_s: f64, woke: Instant) {
+        self.mapper.task(event, arrived_s);
+        let broken = self.guard.task(event);
+        self.abort(broken, woke);
+    }
+
+    fn abort(&mut self, broken: Option<Break>, since: Instant) {
+        let Some(broken) = broken else { return };
+        let now_s = self.shared.clock.now_s();
+        self.outputs.iter_mut().for_each(|output| output.abort(broken.trial, now_s));
+        self.publisher.abort(&broken);
+        self.hub.post(News::Break(broken, since.elapsed()));
+        self.shared.progress().aborts += 1;
+    }
+
+    fn tend(&mut self, now_s: f64) {
+        let mut post = |notice| self.hub.post(News::Incoming(Incoming::Notice(notice)));
+        self.outputs.iter_mut().for_each(|output| output.tend(now_s, &mut post));
+        while let Some(Break { trial, .. }) = self.guard.withdrawn() {
+            let message = format!(
+                "Trial {trial} was aborted before the task's word arrived that it had already ended."
+            );
+            post(Notice::info("fixation.late_end", message));
+        }
+        self.mapper.drain().for_each(|news| self.hub.post(News::Record(Box::new(news.into()))));
+    }
+}

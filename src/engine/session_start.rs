@@ -1,0 +1,116 @@
+//! The stages as a session starts with them: fresh, or as an interrupted one left them.
+
+use super::analyst::Worker;
+use super::detector::Current;
+use crate::config::Config;
+use crate::detection;
+use crate::fixation::Calibration;
+use crate::record::Action;
+use crate::store::{Session, Setup, Writer, day_name};
+use crate::trials::{Evidence, Trials};
+use anyhow::{Context, Result, ensure};
+use spikeloop_devices::intan::Resume;
+use std::path::Path;
+
+pub struct Stages {
+    pub trials: Trials,
+    pub worker: Worker,
+    pub interrupted: Option<Current>,
+    pub multiplier: Option<f32>,
+    pub calibration: Option<Calibration>,
+}
+
+impl Stages {
+    pub fn fresh(path: &Path, setup: Setup) -> Result<Self> {
+        let config = &setup.config;
+        Ok(Self {
+            trials: Trials::new(&config.trials, config.trial_context(), setup.stimuli.clone()),
+            calibration: config.read_calibration()?,
+            worker: Worker { name: day_name(path), setup, ..Worker::default() },
+            interrupted: None,
+            multiplier: None,
+        })
+    }
+
+    /// The session's own stimulus table and earlier days stay in force.
+    pub fn resumed(writer: &Writer, config: &Config) -> Result<Self> {
+        let session = writer.read()?;
+        let setup = session.setup()?;
+        check_unchanged(&session, &setup.config, config)?;
+        let recordings = session.recordings()?;
+        let mut interrupted = None;
+        if let Some(start) = recordings.last() {
+            let mut extractor = detection::extractor(config, &start.electrodes, &start.info)?;
+            if let Some(saved) = session.checkpoint()?.filter(|saved| saved.recording == start.recording) {
+                extractor
+                    .restore(&saved.state)
+                    .context("the stored detector cannot be taken up; start a new session")?;
+            } else if let Some(multiplier) = last_multiplier(&session)? {
+                extractor.change_multiplier(i64::MIN, multiplier)?;
+            }
+            interrupted = Some(Current { start: start.clone(), extractor });
+        }
+
+        // The detector will compute the last recording's tail again.
+        let evidence =
+            Evidence { recordings: session.recording_evidence_up_to_checkpoint()?, heard: session.heard()? };
+        let decided: Vec<_> =
+            session.presentations()?.into_iter().map(|decoded| decoded.presentation).collect();
+        Ok(Self {
+            trials: Trials::resume(
+                &config.trials,
+                config.trial_context(),
+                setup.stimuli.clone(),
+                &evidence,
+                &decided,
+            ),
+            calibration: session
+                .last_body("calibration")?
+                .map_or_else(|| config.read_calibration(), |saved| Ok(Some(saved)))?,
+            worker: Worker {
+                name: day_name(writer.path()),
+                setup,
+                recordings,
+                presentations: decided.into_iter().map(|shown| (shown.id, shown)).collect(),
+                block_ends: session.block_ends()?,
+                actions: session.actions()?,
+            },
+            interrupted,
+            multiplier: last_multiplier(&session)?,
+        })
+    }
+
+    /// Where the source should go on.
+    pub fn resume_point(&self) -> Option<Resume> {
+        let Current { start, extractor } = self.interrupted.as_ref()?;
+        Some(Resume { origin: start.info.origin.clone(), sample: extractor.consumed().unwrap_or(i64::MIN) })
+    }
+}
+
+fn last_multiplier(session: &Session) -> Result<Option<f32>> {
+    let mut actions = session.actions()?.into_iter().rev();
+    Ok(actions.find_map(|timed| {
+        if let Action::Threshold { multiplier } = timed.action { Some(multiplier) } else { None }
+    }))
+}
+
+/// Addresses may change between the parts of a session. What shapes its results may not.
+fn check_unchanged(session: &Session, stored: &Config, now: &Config) -> Result<()> {
+    let tables = [
+        ("[detector]", stored.detector == now.detector),
+        ("[onsets]", stored.onsets == now.onsets),
+        ("[trials]", stored.trials == now.trials),
+        ("[fixation]", stored.fixation == now.fixation),
+        ("[analysis]", stored.analysis == now.analysis),
+        ("[[arrays]]", stored.arrays == now.arrays),
+        ("[abort]", stored.trial_context() == now.trial_context()),
+    ];
+    for (table, is_same) in tables {
+        ensure!(
+            is_same,
+            "{table} differs from what {} was started with; put it back as it was, or start a new session",
+            session.path().display()
+        );
+    }
+    Ok(())
+}

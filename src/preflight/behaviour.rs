@@ -1,0 +1,128 @@
+//! The task's and the tracker's side of the preflight check. No abort is sent.
+
+use super::Checklist;
+use super::voltage::status;
+use crate::config::{Config, TaskSource};
+use crate::engine::Inputs;
+use crate::fixation::{GazeMapper, GazeSource};
+use crate::stimuli::Stimuli;
+use anyhow::Result;
+use spikeloop_devices::clock::Clock;
+use spikeloop_devices::events::{Eye, Incoming, StimulusId, TaskEventKind};
+use spikeloop_devices::notice::Notice;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+#[derive(Default)]
+struct Seen {
+    events: usize,
+    images: Vec<StimulusId>,
+    samples: usize,
+    samples_with_eye: usize,
+    malformed: Option<String>,
+    notices: BTreeMap<String, Notice>,
+}
+
+impl Seen {
+    fn take(&mut self, incoming: Incoming) {
+        match incoming {
+            Incoming::Task(event) => {
+                self.events += 1;
+                if let TaskEventKind::Presentation(announced) = event.kind {
+                    self.images.push(announced.stimulus);
+                }
+            }
+            Incoming::Gaze(sample) => {
+                self.samples += 1;
+                self.samples_with_eye += usize::from(sample.eyes.iter().any(|eye| matches!(eye, Eye::At(_))));
+            }
+            Incoming::Malformed(why) => self.malformed = Some(why),
+            Incoming::Notice(notice) => drop(self.notices.insert(notice.key.clone(), notice)),
+            Incoming::Raw(_) => {}
+        }
+    }
+}
+
+pub fn check(config: &Config, stimuli: &Stimuli, listen: Duration) -> Checklist {
+    let mut list = Checklist::default();
+    if config.task.source == TaskSource::None {
+        list.warn("task", "`task.source` is \"none\", so only spikes are detected");
+        return list;
+    }
+    let Some(seen) = list.passed("task", listen_to(config, listen)) else { return list };
+    for notice in seen.notices.values() {
+        let subject = if notice.key.starts_with("abort") {
+            "abort"
+        } else if notice.key.starts_with("gaze") {
+            "gaze"
+        } else {
+            "task"
+        };
+        list.add(status(notice), subject, &notice.message);
+    }
+    let seconds = listen.as_secs_f64();
+    match seen.events {
+        0 => list.warn(
+            "task",
+            format!("no event in {seconds} s. Run the task while checking, and look at `task.address`."),
+        ),
+        events => {
+            list.ok("task", format!("{events} events in {seconds} s, {} of them images", seen.images.len()))
+        }
+    }
+    if let Some(why) = &seen.malformed {
+        list.fail("task", format!("a message could not be read: {why}"));
+    }
+    if let Some(unknown) =
+        seen.images.iter().find(|id| !stimuli.rows().is_empty() && stimuli.identify(id).is_none())
+    {
+        let name = [&unknown.file, &unknown.name, &unknown.sha1]
+            .into_iter()
+            .flatten()
+            .next()
+            .map_or("", String::as_str);
+        list.fail(
+            "stimuli",
+            format!("the task showed `{name}`, which is not in the table. Is it today's table?"),
+        );
+    }
+
+    let mapper = config.read_calibration().and_then(|calibration| GazeMapper::new(&config.gaze, calibration));
+    if list
+        .passed("gaze", mapper)
+        .is_some_and(|mapper| config.gaze.source != GazeSource::None && !mapper.is_calibrated())
+    {
+        list.warn(
+            "gaze",
+            "not calibrated: show calibration targets before the first trial, or set `gaze.calibration`",
+        );
+    }
+    match (config.gaze.source, seen.samples, seen.samples_with_eye) {
+        (GazeSource::None, ..) => list.ok("gaze", "off: fixation is left to the task"),
+        (GazeSource::Analog, ..) => {
+            list.ok("gaze", "analog: it marks validity, and comes too late to abort a trial")
+        }
+        (_, 0, _) => {
+            list.warn("gaze", format!("no sample in {seconds} s. Start the tracker, and look at [gaze]."))
+        }
+        (_, samples, with_eye) => {
+            list.ok("gaze", format!("{samples} samples in {seconds} s, {with_eye} with an eye in view"))
+        }
+    }
+    list
+}
+
+fn listen_to(config: &Config, listen: Duration) -> Result<Seen> {
+    let (clock, since) = (Clock::real(), Instant::now());
+    let mut inputs = Inputs::open(config, &clock)?;
+    let mut seen = Seen::default();
+    while since.elapsed() < listen {
+        for source in inputs.task.iter_mut().chain(&mut inputs.gaze) {
+            source.poll(Duration::from_millis(5), &mut |incoming| seen.take(incoming))?;
+        }
+        for output in &mut inputs.aborts {
+            output.tend(clock.now_s(), &mut |notice| seen.take(Incoming::Notice(notice)));
+        }
+    }
+    Ok(seen)
+}

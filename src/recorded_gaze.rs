@@ -1,0 +1,137 @@
+//! Judging gaze after the fact.
+
+use crate::config::Config;
+use crate::fixation::{GazeByCondition, GazeMapper, GazeNews};
+use crate::record::{Decoded, Record};
+use crate::store::Session;
+use crate::task_files;
+use crate::trials::{Evidence, Input, settle};
+use anyhow::Result;
+use spikeloop_devices::events::{Eye, GazeSample, TaskEvent, TaskEventKind};
+
+/// A task that does not say when the animal must fixate is taken to require it from each adapter
+/// or image to the end of the counting window that follows.
+pub fn arm_where_missing(events: Vec<TaskEvent>, window_end_s: f64) -> Vec<TaskEvent> {
+    if events.iter().any(|event| matches!(event.kind, TaskEventKind::Arm { .. })) {
+        return events;
+    }
+    let numbered = events.iter().any(|event| matches!(event.kind, TaskEventKind::TrialStart { .. }));
+    let mut armed = Vec::with_capacity(3 * events.len());
+    let (mut trial, mut is_armed, mut free_at_s) = (0, false, None);
+    let disarm = |time_s| TaskEvent { time_s, kind: TaskEventKind::Disarm };
+    for event in events {
+        let is_boundary =
+            !matches!(event.kind, TaskEventKind::Presentation(_) | TaskEventKind::Adapter { .. });
+        if let Some(time_s) =
+            free_at_s.take_if(|free_s| is_boundary || !numbered || *free_s < event.time_s && !is_armed)
+        {
+            armed.push(disarm(f64::min(time_s, event.time_s.max(time_s - window_end_s))));
+            is_armed = false;
+        }
+        if let TaskEventKind::TrialStart { trial: number } = event.kind {
+            trial = number;
+        }
+        if !is_boundary && !is_armed {
+            trial += i64::from(!numbered);
+            is_armed = true;
+            if !numbered {
+                armed.push(TaskEvent { time_s: event.time_s, kind: TaskEventKind::TrialStart { trial } });
+            }
+            let kind = TaskEventKind::Arm { trial, centre_deg: [0.0; 2], acquired: true };
+            armed.push(TaskEvent { time_s: event.time_s, kind });
+        }
+        if matches!(event.kind, TaskEventKind::Presentation(_)) {
+            free_at_s = Some(event.time_s + window_end_s);
+        }
+        armed.push(event);
+    }
+    armed.extend(free_at_s.map(disarm));
+    armed
+}
+
+pub fn analog_sample(time_s: f64, volts: [f32; 2]) -> GazeSample {
+    GazeSample { time_s, eyes: [Eye::At(volts), Eye::Untracked] }
+}
+
+/// The analog card's gaze in degrees on the task's clock, and the calibrations learnt on the way.
+pub fn from_volts(
+    session: &Session,
+    config: &Config,
+    events: &[TaskEvent],
+) -> Result<(Vec<GazeSample>, Vec<Record>)> {
+    let heard = task_files::in_order(events.to_vec(), Vec::new());
+    let evidence = Evidence { recordings: session.recording_evidence()?, heard };
+    let settled = settle(
+        &config.trials,
+        config.trial_context(),
+        &*session.stimuli()?,
+        &evidence,
+        &mut session.spikes()?,
+    )?;
+    let mut mapper = GazeMapper::new(&config.gaze, config.read_calibration()?)?;
+    let mut cursor = Cursor::new(events);
+    let mut gaze = Vec::new();
+    session.for_each_eye_volts(|recording, samples| {
+        for &(sample, volts) in samples {
+            if let Some(time_s) = settled.task_time(recording, sample) {
+                cursor.due(time_s).iter().for_each(|event| mapper.task(event, event.time_s));
+                gaze.extend(mapper.map(analog_sample(time_s, volts), time_s));
+            }
+        }
+        Ok(())
+    })?;
+    Ok((gaze, mapper.drain().map(Record::from).collect()))
+}
+
+/// Mean gaze by condition, if the session has any gaze.
+pub fn by_condition(session: &Session, config: &Config, presentations: &[Decoded]) -> Result<Vec<Record>> {
+    let heard = session.heard()?.into_iter();
+    let events: Vec<TaskEvent> = heard
+        .filter_map(|heard| if let Input::Task(event) = heard.input { Some(event) } else { None })
+        .collect();
+    let mut cursor = Cursor::new(&events);
+    let mut by_condition = GazeByCondition::new(&config.gaze);
+    session.for_each_gaze(|samples| {
+        for sample in samples {
+            cursor.due(sample.time_s).iter().for_each(|event| by_condition.task(event));
+            by_condition.gaze(sample);
+        }
+        Ok(())
+    })?;
+    let summary = by_condition.summary(presentations.iter().map(|decoded| &decoded.presentation));
+    let notice = summary.warning.is_some().then(|| Record::Notice(summary.notice()));
+    let has_gaze = !summary.conditions.is_empty();
+    Ok(has_gaze.then_some(Record::GazeByCondition(summary)).into_iter().chain(notice).collect())
+}
+
+/// Hands out task events in step with gaze.
+struct Cursor<'a> {
+    events: &'a [TaskEvent],
+    gaze_s: f64,
+}
+
+impl<'a> Cursor<'a> {
+    fn new(events: &'a [TaskEvent]) -> Self {
+        Self { events, gaze_s: f64::NEG_INFINITY }
+    }
+
+    fn due(&mut self, gaze_s: f64) -> &'a [TaskEvent] {
+        let is_restart = |event: &TaskEvent| event.kind == TaskEventKind::ClockRestart;
+        let count = if gaze_s < self.gaze_s - 1.0 {
+            self.events.iter().position(is_restart).map_or(0, |restart| restart + 1)
+        } else {
+            self.events.iter().take_while(|event| event.time_s <= gaze_s).count()
+        };
+        self.gaze_s = gaze_s;
+        self.events.split_off(..count).unwrap_or_default()
+    }
+}
+
+impl From<GazeNews> for Record {
+    fn from(news: GazeNews) -> Self {
+        match news {
+            GazeNews::Calibration(calibration) => Self::Calibration(calibration),
+            GazeNews::Notice(notice) => Self::Notice(notice),
+        }
+    }
+}

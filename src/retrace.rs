@@ -1,0 +1,116 @@
+//! The analysis of a day from its first block on, as it would have unfolded live.
+
+use crate::analysis::{Analyst, Day, Decoder, Finding};
+use crate::record::{Action, Decoded, RecordingStart, Timed};
+use crate::store::{Setup, common_channels, keep_channels};
+use crate::trials::{BlockEnd, Presentation};
+use anyhow::Result;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// The [`Analyst`] and its latest decoder, over the channels that the recordings have in common.
+pub struct Analysis {
+    analyst: Analyst,
+    pub reader: Reader,
+}
+
+/// Reads a position from a presentation of any recording.
+#[derive(Clone, Default)]
+pub struct Reader {
+    columns: Arc<Vec<Option<Vec<usize>>>>,
+    decoder: Option<Arc<Decoder>>,
+}
+
+/// A day as far as it has got.
+pub struct History<'a> {
+    pub name: String,
+    pub recordings: &'a [RecordingStart],
+    /// The recording that is about to bring more.
+    pub current: Option<u16>,
+    pub presentations: Vec<Presentation>,
+    pub block_ends: &'a [BlockEnd],
+    pub actions: &'a [Timed],
+}
+
+pub struct Retraced {
+    pub analysis: Analysis,
+    pub presentations: Vec<Decoded>,
+    /// What was found at the start, under `None`, and at the end of each block.
+    pub findings: Vec<(Option<BlockEnd>, Vec<Finding>)>,
+}
+
+impl Reader {
+    pub fn decode(&self, presentation: &Presentation) -> Option<[f64; 2]> {
+        self.decoder.as_ref().filter(|_| presentation.is_valid())?.decode(&self.aligned(presentation))
+    }
+
+    fn aligned(&self, presentation: &Presentation) -> Presentation {
+        let mut aligned = presentation.clone();
+        aligned.keep_columns(&self.columns);
+        aligned
+    }
+}
+
+impl Analysis {
+    pub fn observe(&mut self, presentation: &Presentation) {
+        self.analyst.observe(&self.reader.aligned(presentation));
+    }
+
+    pub fn act(&mut self, action: &Action) {
+        if let Action::Exclude { channel, excluded } = action {
+            self.analyst.exclude(channel, *excluded);
+        }
+    }
+
+    pub fn block_ended(&mut self, end: &BlockEnd) -> Vec<Finding> {
+        let findings = self.analyst.block_ended(end);
+        self.adopt(findings)
+    }
+
+    fn adopt(&mut self, findings: Vec<Finding>) -> Vec<Finding> {
+        for finding in &findings {
+            if let Finding::Decoder(decoder) = finding {
+                self.reader.decoder = Some(decoder.clone());
+            }
+        }
+        findings
+    }
+}
+
+pub fn retrace(setup: &Setup, history: History) -> Result<Retraced> {
+    let channels = common_channels(history.recordings, &history.presentations, history.current);
+    let columns = Arc::new(keep_channels(history.recordings, &channels, &mut []));
+    let today = Day {
+        name: history.name,
+        subject: setup.config.subject.clone(),
+        channels,
+        stimuli: setup.stimuli.clone(),
+        ..Day::default()
+    };
+    let analyst = Analyst::new(&setup.config.analysis, today, setup.earlier.clone())?;
+    let mut analysis = Analysis { analyst, reader: Reader { columns, decoder: None } };
+    let begun = analysis.analyst.begin();
+    let mut findings = vec![(None, analysis.adopt(begun))];
+
+    let last_of_block: HashMap<u32, u32> =
+        history.presentations.iter().map(|shown| (shown.block, shown.id)).collect();
+    let mut block_ends = history.block_ends.iter().peekable();
+    let mut actions = history.actions.iter().peekable();
+    let mut presentations = Vec::with_capacity(history.presentations.len());
+    for presentation in history.presentations {
+        let onset = presentation.recording.zip(presentation.onset_sample);
+        while let Some(timed) = actions.next_if(|timed| timed.at <= onset) {
+            analysis.act(&timed.action);
+        }
+        analysis.observe(&presentation);
+        let (id, position_deg) = (presentation.id, analysis.reader.decode(&presentation));
+        presentations.push(Decoded { presentation, position_deg });
+        while let Some(end) =
+            block_ends.next_if(|end| last_of_block.get(&end.block).is_none_or(|&last| last <= id))
+        {
+            findings.push((Some(end.clone()), analysis.block_ended(end)));
+        }
+    }
+    actions.for_each(|timed| analysis.act(&timed.action));
+    Ok(Retraced { analysis, presentations, findings })
+}

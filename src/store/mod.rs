@@ -1,0 +1,25 @@
+//! The session file: one SQLite database with everything that a result depends on.
+
+mod background;
+mod batch;
+mod reanalysis;
+mod room;
+mod session;
+pub mod spike_codec;
+mod spikes;
+mod summary;
+mod writer;
+
+pub use background::{BackgroundStore, StoreHandle};
+pub use batch::{Batch, Checkpoint, Stretch};
+pub use reanalysis::{Reanalysis, Results, common_channels, day_name, keep_channels};
+pub use room::Room;
+pub use session::{Session, Setup};
+pub use spikes::StoredSpikes;
+pub use summary::Summary;
+pub use writer::Writer;
+
+/// Raise it with every change to the schema or to a stored type, and migrate older files.
+pub const FORMAT_VERSION: i32 = 1;
+/// "SPKL", in the database header.
+const APPLICATION_ID: i32 = 0x5350_4b4c;

@@ -1,0 +1,215 @@
+//! A session's results, as stored or computed anew from its spikes.
+
+use super::{Session, StoredSpikes};
+use crate::analysis::Day;
+use crate::config::{Config, Override};
+use crate::record::{Action, RecordingStart};
+use crate::stimuli::Stimuli;
+use crate::tables::read_stimuli;
+use crate::task_files;
+use crate::trials::{self, Input, Presentation, RecordingEvidence};
+use anyhow::{Context, Result, ensure};
+use ndarray::{Array2, Axis};
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// What may change once the voltage is gone.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Reanalysis {
+    /// Change a setting of [trials] or [analysis], such as trials.window_ms=[100,200]
+    #[arg(long, value_name = "TABLE.KEY=VALUE")]
+    pub set: Vec<Override>,
+    /// The stimulus table; for a session, it replaces the stored one
+    #[arg(long, value_name = "FILE")]
+    pub stimuli: Option<PathBuf>,
+    /// Task events that replace the stored ones, such as the day's closed .mwk2
+    #[arg(long, value_name = "FILE")]
+    pub events: Vec<PathBuf>,
+    /// Keep only these ports, channels or ranges, such as A,B-000..B-031
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub channels: Vec<String>,
+}
+
+pub struct Results {
+    pub config: Config,
+    pub recordings: Vec<RecordingStart>,
+    /// Its channels are those that all valid presentations have; counts are in their order.
+    pub day: Day,
+    signals: Vec<RecordingEvidence>,
+    columns: Vec<Option<Vec<usize>>>,
+}
+
+impl Session {
+    /// The final presentations: the stored ones if nothing changes them, else counted again.
+    pub fn results(&self, changes: &Reanalysis) -> Result<Results> {
+        for change in &changes.set {
+            ensure!(
+                ["trials", "analysis", "task", "subject"].contains(&change.table()),
+                "--set {change} cannot change a stored session, which has no voltage; `replay` the recording with it"
+            );
+        }
+        let stored = self.config()?;
+        let config = stored.with(&changes.set)?;
+        let stimuli = match &changes.stimuli {
+            Some(path) => Arc::new(read_stimuli(path)?),
+            None => self.stimuli()?,
+        };
+        let unchanged =
+            config.trials == stored.trials && changes.stimuli.is_none() && changes.events.is_empty();
+        let (mut presentations, signals) = if unchanged && self.is_finished()? {
+            (
+                self.presentations()?.into_iter().map(|decoded| decoded.presentation).collect(),
+                self.recording_evidence()?,
+            )
+        } else {
+            self.count_again(&config, &stimuli, &changes.events)?
+        };
+
+        let recordings = self.recordings()?;
+        let mut channels = common_channels(&recordings, &presentations, None);
+        if !changes.channels.is_empty() {
+            let wanted = crate::arrays::select(&changes.channels, &channels)?;
+            channels.retain(|name| wanted.contains(name));
+        }
+        let columns = keep_channels(&recordings, &channels, &mut presentations);
+        let mut excluded = BTreeSet::new();
+        for timed in self.actions()? {
+            match timed.action {
+                Action::Exclude { channel, excluded: true } => drop(excluded.insert(channel)),
+                Action::Exclude { channel, excluded: false } => drop(excluded.remove(&channel)),
+                _ => {}
+            }
+        }
+        let day = Day {
+            name: day_name(self.path()),
+            subject: config.subject.clone(),
+            excluded: excluded.into_iter().filter(|name| channels.contains(name)).collect(),
+            channels,
+            stimuli,
+            presentations,
+        };
+        Ok(Results { config, recordings, day, signals, columns })
+    }
+
+    pub fn day(&self, changes: &Reanalysis) -> Result<Day> {
+        Ok(self.results(changes)?.day)
+    }
+
+    fn count_again(
+        &self,
+        config: &Config,
+        stimuli: &Stimuli,
+        event_files: &[PathBuf],
+    ) -> Result<(Vec<Presentation>, Vec<RecordingEvidence>)> {
+        let mut evidence = self.evidence()?;
+        if !event_files.is_empty() {
+            let events = task_files::read(event_files, &config.task.mworks, false)?.events;
+            let breaks = evidence.heard.iter().filter_map(|heard| match heard.input {
+                Input::Break(broken) => Some(broken),
+                _ => None,
+            });
+            evidence.heard = task_files::in_order(events, breaks.collect());
+        }
+        let settled =
+            trials::settle(&config.trials, config.trial_context(), stimuli, &evidence, &mut self.spikes()?)
+                .with_context(|| format!("while counting {}", self.path().display()))?;
+        Ok((settled.presentations, evidence.recordings))
+    }
+}
+
+impl Results {
+    /// Counts as `[bin, channel of the day]`, from `start_ms` after a sample of a recording. `None`
+    /// where the bins touch a gap or an end of the recording, or it lacks one of the channels.
+    pub fn bins(
+        &self,
+        spikes: &mut StoredSpikes,
+        (recording, sample): (u16, i64),
+        start_ms: f64,
+        bin_ms: f64,
+        bins: usize,
+    ) -> Result<Option<Array2<u16>>> {
+        let index = usize::from(recording);
+        let (Some(evidence), Some(Some(columns))) = (self.signals.get(index), self.columns.get(index)) else {
+            return Ok(None);
+        };
+        let RecordingEvidence { sample_rate_hz, channels, signal } = evidence;
+        let span = trials::window_span(sample, [start_ms, start_ms + bin_ms * bins as f64], *sample_rate_hz);
+        if span.start < signal.span.start
+            || span.end > signal.span.end
+            || signal.gaps.iter().any(|gap| gap.overlaps(span))
+        {
+            return Ok(None);
+        }
+        let counts = trials::count_bins(
+            sample,
+            recording,
+            *sample_rate_hz,
+            *channels,
+            start_ms,
+            bin_ms,
+            bins,
+            spikes,
+        )?;
+        Ok(Some(if columns.iter().copied().eq(0..*channels) {
+            counts
+        } else {
+            counts.select(Axis(1), columns)
+        }))
+    }
+}
+
+/// What messages call the session at `path`.
+pub fn day_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The channels that every recording with a valid presentation has, and `also` too. Without any
+/// such recording, those of the last one.
+pub fn common_channels(
+    recordings: &[RecordingStart],
+    presentations: &[Presentation],
+    also: Option<u16>,
+) -> Vec<String> {
+    let valid = presentations.iter().filter(|presentation| presentation.is_valid());
+    let used: BTreeSet<u16> = valid.filter_map(|presentation| presentation.recording).chain(also).collect();
+    let mut used = recordings.iter().filter(|start| used.contains(&start.recording));
+    let first = used.next().or(recordings.last()).map_or(&[][..], |start| &start.info.channels);
+    let in_all = |name: &&String| {
+        used.clone().all(|start| start.info.channels.iter().any(|channel| channel.name == **name))
+    };
+    first.iter().map(|channel| &channel.name).filter(in_all).cloned().collect()
+}
+
+/// Puts counts in the order of `channels`, and returns for each recording where those are in it.
+/// Counts from a recording that lacks one are emptied, never filled with zeros.
+pub fn keep_channels(
+    recordings: &[RecordingStart],
+    channels: &[String],
+    presentations: &mut [Presentation],
+) -> Vec<Option<Vec<usize>>> {
+    let columns: Vec<Option<Vec<usize>>> = recordings
+        .iter()
+        .map(|start| {
+            let own: HashMap<&str, usize> =
+                start.info.channels.iter().map(|channel| &*channel.name).zip(0..).collect();
+            channels.iter().map(|name| own.get(name.as_str()).copied()).collect()
+        })
+        .collect();
+    for presentation in presentations {
+        presentation.keep_columns(&columns);
+    }
+    columns
+}
+
+impl Presentation {
+    /// `columns` are by recording, from [`keep_channels`].
+    pub fn keep_columns(&mut self, columns: &[Option<Vec<usize>>]) {
+        let own = self.recording.and_then(|recording| columns.get(usize::from(recording))?.as_ref());
+        if !own.is_some_and(|own| own.iter().copied().eq(0..self.counts.len())) {
+            let kept =
+                own.and_then(|own| own.iter().map(|&column| self.counts.get(column).copied()).collect());
+            self.counts = kept.unwrap_or_default();
+        }
+    }
+}
