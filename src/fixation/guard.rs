@@ -126,7 +126,7 @@ impl Guard {
 
     /// Says that no more gaze will come for times before `time_s`. Call it until it gives `None`.
     pub fn complete(&mut self, time_s: f64) -> Option<Break> {
-        if let Some((found, began_s)) = self.threat(time_s) {
+        while let Some((found, began_s)) = self.threat(time_s) {
             self.silence.settled_s = Some(found.decided_s);
             self.report(found, began_s);
         }

@@ -2,9 +2,10 @@
 
 use super::alignment::Alignment;
 use super::drift::Drift;
+use super::recorded::{Item, interleave};
 use super::targets::Targets;
 use super::{Calibration, GazeSettings, GazeSource, GazeUnits};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use spikeloop_devices::events::{Eye, GazeSample, TaskEvent, TaskEventKind};
 use spikeloop_devices::notice::{Level, Notice};
 
@@ -30,6 +31,7 @@ pub enum GazeNews {
 #[derive(Debug)]
 pub struct GazeMapper {
     settings: GazeSettings,
+    units: GazeUnits,
     calibration: Option<Calibration>,
     alignment: Alignment,
     targets: Option<Targets>,
@@ -43,12 +45,47 @@ pub struct GazeMapper {
 impl GazeMapper {
     /// `calibration` is the content of `gaze.calibration`, or the one in force when resuming.
     pub fn new(settings: &GazeSettings, calibration: Option<Calibration>) -> Result<Self> {
-        if let Some(calibration) = &calibration {
-            calibration.check(settings.units())?;
+        Self::for_units(settings, settings.units(), calibration)
+    }
+
+    /// Maps recorded gaze that is already on the task's clock, as it would have been mapped live.
+    pub fn recorded(
+        settings: &GazeSettings,
+        units: GazeUnits,
+        calibration: Option<Calibration>,
+        events: &[TaskEvent],
+        gaze: Vec<GazeSample>,
+    ) -> Result<Vec<GazeSample>> {
+        if units == GazeUnits::Degrees && calibration.is_none() {
+            return Ok(gaze);
         }
-        let learns = settings.units() != GazeUnits::Degrees;
+        let settings = GazeSettings { source: GazeSource::None, ..settings.clone() };
+        let mut mapper = Self::for_units(&settings, units, calibration)?;
+        let mut mapped = Vec::with_capacity(gaze.len());
+        interleave(events, &gaze, |item| match item {
+            Item::Task(event) => mapper.task(event, event.time_s),
+            Item::Gaze(sample) => mapped.extend(mapper.map(*sample, sample.time_s)),
+        });
+        ensure!(
+            mapper.is_calibrated(),
+            "it is in {units:?} units, and the events hold no targets that calibrate it; run `calibrate` and \
+             set gaze.calibration"
+        );
+        Ok(mapped)
+    }
+
+    fn for_units(
+        settings: &GazeSettings,
+        units: GazeUnits,
+        calibration: Option<Calibration>,
+    ) -> Result<Self> {
+        if let Some(calibration) = &calibration {
+            calibration.check(units)?;
+        }
+        let learns = units != GazeUnits::Degrees;
         let mut mapper = Self {
             settings: settings.clone(),
+            units,
             calibration,
             alignment: Alignment::default(),
             targets: learns.then(|| Targets::new(settings)),
@@ -101,7 +138,7 @@ impl GazeMapper {
     }
 
     fn degrees(&self, sample: GazeSample) -> Option<GazeSample> {
-        match (&self.calibration, self.settings.units(), &self.settings.screen) {
+        match (&self.calibration, self.units, &self.settings.screen) {
             (Some(calibration), ..) => Some(calibration.apply(sample)),
             (None, GazeUnits::Degrees, _) => Some(sample),
             (None, GazeUnits::Pixels, Some(screen)) => {
@@ -123,7 +160,7 @@ impl GazeMapper {
 
     fn learn(&mut self) {
         let Some(targets) = &self.targets else { return };
-        match Calibration::fit(&self.settings, self.settings.units(), &targets.fixations) {
+        match Calibration::fit(&self.settings, self.units, &targets.fixations) {
             Ok(calibration) => {
                 let count = calibration.eyes.iter().flatten().map(|eye| eye.targets.len()).max().unwrap_or(0);
                 let message = format!(
