@@ -6,6 +6,7 @@
 use super::evidence::within;
 use super::settings::TrialSettings;
 use crate::signal::{Span, Spike};
+use std::cell::LazyCell;
 
 /// Fewer channels than this coincide by chance, or record the same neuron.
 const LEAST_CHANNELS: usize = 6;
@@ -25,7 +26,7 @@ pub(super) fn burst(
 ) -> Option<usize> {
     let width = ((settings.artefact_width_ms * rate_hz / 1e3).round() as i64).max(1);
     let least = ((settings.artefact_channel_share * channels as f64).ceil() as usize).max(LEAST_CHANNELS);
-    let mean = spikes.len() as f64 * width as f64 / (span.end - span.start).max(width) as f64;
+    let mean = LazyCell::new(|| background(spikes, span, width));
     let count = |start: i64| within(spikes, Span { start, end: start + width });
 
     // Any `least` spikes in a row include two that are `stride` apart on this grid.
@@ -36,7 +37,7 @@ pub(super) fn burst(
         for start in (last - width + 1).max(checked)..=first {
             checked = start + 1;
             let together = count(start);
-            if together.len() < least || (together.len() as f64) < TIMES_LOCAL_RATE * mean {
+            if together.len() < least || (together.len() as f64) < TIMES_LOCAL_RATE * *mean {
                 continue;
             }
             let side = |direction: i64| {
@@ -57,4 +58,17 @@ pub(super) fn burst(
         }
     }
     None
+}
+
+/// The mean number of spikes in a width, or less if the share of empty widths says that bursts have inflated it.
+fn background(spikes: &[Spike], span: Span, width: i64) -> f64 {
+    let widths = ((span.end - span.start) as f64 / width as f64).ceil();
+    let (mut occupied, mut end) = (0.0, span.start);
+    for spike in spikes {
+        if spike.sample >= end {
+            occupied += 1.0;
+            end = spike.sample + width - (spike.sample - span.start) % width;
+        }
+    }
+    (spikes.len() as f64 / widths).min(-(1.0 - occupied / widths).ln())
 }

@@ -57,7 +57,8 @@ impl Track {
     }
 
     pub fn sample(&self, seconds: f64) -> i64 {
-        (seconds * self.rate_hz).round() as i64
+        // Rounds without a call to the maths library, which the search would spend its time in.
+        (seconds * self.rate_hz + 0.5_f64.copysign(seconds)) as i64
     }
 
     /// The samples within `reach_s` of a time.

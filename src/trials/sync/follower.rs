@@ -10,6 +10,8 @@ use std::collections::VecDeque;
 
 /// The fit remembers about this many pulses, so it follows a crystal that warms up.
 const MEMORY: f64 = 500.0;
+/// A provisional lock that slips before this many checkpoints was probably never right.
+const PROBATION: u32 = 10;
 const RECENT_RESIDUALS: usize = 63;
 /// A pulse stands out if it is this many median residuals, and `LEAST_ODD_S`, from its place.
 const ODD: f64 = 6.0;
@@ -39,6 +41,7 @@ pub(super) struct Follower {
     pub lock: usize,
     pub line: Line,
     forward: bool,
+    provisional: bool,
     start_s: f64,
     /// The time of the last event dealt with.
     pub cursor_s: f64,
@@ -63,6 +66,7 @@ impl Follower {
             lock,
             line,
             forward,
+            provisional: seed.provisional,
             start_s: cursor_s,
             cursor_s,
             gate: None,
@@ -109,6 +113,9 @@ impl Follower {
         ground.lock.following = false;
         if !self.doubt.has_slipped() && !self.doubt.is_unsafe(stop == Stop::MetAcrossJump) {
             return self.release(ground);
+        }
+        if self.provisional && self.doubt.has_slipped() && self.doubt.checkpoints < PROBATION {
+            self.doubt.sure_s = if self.forward { ground.lock.span_s[0].next_down() } else { self.start_s };
         }
         for index in ground.lane.stretch(self.doubt.sure_s, self.cursor_s, self.forward) {
             ground.lane.place(index, Placement::Open);
@@ -226,7 +233,7 @@ impl Follower {
     fn may_be_impostor(&mut self, residual_s: f64, tolerance_s: f64) -> bool {
         let seen = self.residuals_s.len();
         let smaller = || self.residuals_s.iter().filter(|&&other| ODD * other < residual_s).count();
-        let odd = seen >= 16 && residual_s > LEAST_ODD_S && 4 * smaller() > 3 * seen;
+        let odd = seen >= 8 && residual_s > LEAST_ODD_S && 4 * smaller() > 3 * seen;
         if seen == RECENT_RESIDUALS {
             self.residuals_s.pop_front();
         }
@@ -237,7 +244,7 @@ impl Follower {
         let [lost, extra] = self.faults;
         let coincidences = (lost + 1.0) * extra / self.elapsed_s * 2.0 * tolerance_s;
         self.odd_pulses += 1;
-        20.0 * coincidences > f64::from(self.odd_pulses - 1).max(0.05)
+        20.0 * coincidences > f64::from(self.odd_pulses.saturating_sub(2)).max(0.01)
     }
 
     fn release(&self, ground: &mut Ground) {

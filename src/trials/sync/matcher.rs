@@ -11,12 +11,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// Runs of this many events are tried: long ones for sparse irregularity, short ones for short recordings.
-const RUN_LENGTHS: [usize; 3] = [512, 128, 32];
+const RUN_LENGTHS: [usize; 4] = [512, 256, 128, 32];
 /// Steps that a search may spend without finding a lock: for each length of run, and for a live attempt.
 const SWEEP_WORK: usize = 60_000_000;
 const LIVE_WORK: usize = 3_000_000;
-/// A live attempt costs in proportion to the pulses, so it waits for one new item per this many.
-const PULSES_PER_NEWS: usize = 100;
+/// A live attempt starts its guesses from the new pulses and this many before; older ones have had their turn.
+const RECENT_PULSES: usize = 1_024;
+/// Between ticks, an attempt waits for one new event or pulse per this many pulses so far.
+const PULSES_PER_NEWS: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(in crate::trials) enum Effort {
@@ -138,11 +140,12 @@ impl Matcher {
         let pulses = tracks.last().map_or(0, |track| track.pulses.len());
         let items = self.marks_heard + pulses + tracks.last().map_or(0, |track| track.forgotten_pulses);
         let news = items.abs_diff(self.searched);
-        if news > 0 && (effort == Effort::Prompt || news * PULSES_PER_NEWS >= pulses) {
+        if news > 0 && (effort == Effort::Prompt || news >= (pulses / PULSES_PER_NEWS).min(RECENT_PULSES / 4))
+        {
             self.searched = items;
             // Voltage that lags may still lie in the era before.
             for era in (0..self.lanes.len()).rev().take(3) {
-                self.search_latest(era, tracks, effort);
+                self.search_latest(era, tracks, news + RECENT_PULSES, effort);
             }
         }
     }
@@ -203,7 +206,10 @@ impl Matcher {
             let ((era, start_s), track) = (event?, track_of(tracks, anchor.recording)?);
             let pulse = *track.pulses.get(anchor.pulse.checked_sub(1 + track.forgotten_pulses)?)?;
             let pairs = vec![(start_s, track.seconds(pulse))];
-            Some((era, Seed { recording: anchor.recording, start_s, pairs, lost: 0, extras: 0 }))
+            Some((
+                era,
+                Seed { recording: anchor.recording, start_s, pairs, provisional: true, lost: 0, extras: 0 },
+            ))
         };
         while let Some((index, (era, seed))) =
             self.anchors.iter().enumerate().find_map(|(i, a)| Some((i, seed_of(a)?)))
@@ -239,7 +245,7 @@ impl Matcher {
     }
 
     /// Tries the newest events and, for voltage that lags, the oldest that are still unplaced.
-    fn search_latest(&mut self, era: usize, tracks: &[Track], effort: Effort) {
+    fn search_latest(&mut self, era: usize, tracks: &[Track], recent: usize, effort: Effort) {
         let lane = &self.lanes[era];
         let may_search = self.followers.get(&era).is_none_or(|follower| {
             track_of(tracks, self.locks[follower.lock].recording)
@@ -261,7 +267,11 @@ impl Matcher {
                 (start..end - RUN_LENGTHS[0]).step_by(stride).map(|from| from..from + RUN_LENGTHS[0]),
             );
         }
-        let (free, mut work) = (self.free_pulses(tracks), LIVE_WORK);
+        let (mut free, mut work) = (self.free_pulses(tracks), LIVE_WORK);
+        free.retain_mut(|(track, pulses)| {
+            pulses.start = pulses.start.max(tracks[*track].pulses.len().saturating_sub(recent));
+            pulses.start < pulses.end
+        });
         if let Some(seed) =
             runs.into_iter().find_map(|run| self.search(era, run, tracks, &free, effort, &mut work))
         {
@@ -303,15 +313,18 @@ impl Matcher {
         if free.is_empty() || run.len() < 3 {
             return None;
         }
+        let marks = &self.lanes[era].marks;
+        let beside = [run.start.checked_sub(1), Some(run.end)].map(|index| marks.get(index?));
+        let is_whole = beside.iter().flatten().all(|mark| mark.placement != Placement::Open);
         let search = Search {
             tracks,
             free,
             tolerance_s: self.tolerance_s,
             era_images: self.lanes[era].images,
             all_images: self.lanes.iter().map(|lane| lane.images).sum(),
-            complete: effort == Effort::Final,
+            complete: effort == Effort::Final && is_whole,
         };
-        search.run(&self.lanes[era].marks[run], work)
+        search.run(&marks[run], work)
     }
 
     /// The runs of pulses that lie outside every lock, by index of track.

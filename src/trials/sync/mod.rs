@@ -95,6 +95,8 @@ struct Seed {
     start_s: f64,
     /// Task and amplifier seconds.
     pairs: Vec<(f64, f64)>,
+    /// It was accepted on less evidence than rules out chance.
+    provisional: bool,
     lost: u32,
     extras: u32,
 }

@@ -18,7 +18,13 @@ const MOST: f64 = 0.75;
 const RIVAL_SHARE: f64 = 0.6;
 /// Rivals this near are sought without any shortcut: shifts by an image, an adapter or some trials.
 const NEAR_RIVALS_S: f64 = 60.0;
+/// Guesses start from this many intervals; from the larger number where a short file may be matched on little.
 const STARTS: usize = 4;
+const THOROUGH_STARTS: usize = 32;
+const FEW_PULSES: usize = 2_000;
+/// Fewer matches than this may lie on adapters' pulses unnoticed; the larger number holds if many pulses are left over.
+const LEAST_HITS: u32 = 6;
+const HITS_AMONG_EXTRAS: u32 = 12;
 
 pub(super) struct Search<'a> {
     pub tracks: &'a [Track],
@@ -28,7 +34,7 @@ pub(super) struct Search<'a> {
     /// The images of this run's clock, and of the session.
     pub era_images: usize,
     pub all_images: usize,
-    /// No more data will come, so a match can be said to explain a whole file.
+    /// No more data will come, and the run is a whole stretch of unplaced events.
     pub complete: bool,
 }
 
@@ -48,8 +54,13 @@ impl Search<'_> {
         })
     }
 
+    /// Whether every alignment is tried, so that the true one is among them.
+    fn is_thorough(&self) -> bool {
+        self.complete && self.free.iter().map(|(_, pulses)| pulses.len()).sum::<usize>() <= FEW_PULSES
+    }
+
     fn lock(&self, pattern: &Pattern, work: &mut usize) -> Option<Seed> {
-        let least_bits = match (pattern.scale, self.complete) {
+        let least_bits = match (pattern.scale, self.is_thorough()) {
             (Scale::Fine, _) => MARGIN_BITS,
             (Scale::Coarse, true) => MOST_BITS,
             (Scale::Coarse, false) => IN_STEP_BITS,
@@ -67,6 +78,13 @@ impl Search<'_> {
         let Score { bits, images, loose, .. } = best.score;
         let precise = pattern.scale == Scale::Coarse || loose * 10 <= images;
         let enough = bits >= self.bits_needed(pattern, track, &best.score, &hits);
+        let least_hits = match (leaves_many(&best.score), self.is_thorough()) {
+            _ if 2 * best.score.adapter_hits >= best.score.hits => 0,
+            (true, _) => HITS_AMONG_EXTRAS,
+            (false, false) => LEAST_HITS,
+            (false, true) => 0,
+        };
+        let enough = enough && best.score.hits >= least_hits;
         if !(precise && enough && hits.len() as f64 >= MOST * f64::from(images)) {
             return None;
         }
@@ -75,10 +93,13 @@ impl Search<'_> {
         let pairs: Vec<_> = hits.iter().map(pair).collect();
         let line = Line::through(&pairs);
         let contests = |on_track: usize, rival: &Score| {
-            let (time_s, pulse_s) = rival.last_pair;
+            let (time_s, pulse_s) = rival.ends[1];
             let same =
                 on_track == best.track && (line.pulse_at(time_s) - pulse_s).abs() <= 2.0 * self.tolerance_s;
-            !same && !beats(&best.score, rival)
+            // Other events on other pulses are another recording, or the far side of a jump.
+            let competes = shares(&best.score, rival, |end| end.0)
+                || (on_track == best.track && shares(&best.score, rival, |end| end.1));
+            !same && competes && !beats(&best.score, rival)
         };
         if guesses.iter().any(|guess| contests(guess.track, &guess.score)) {
             return None;
@@ -100,6 +121,7 @@ impl Search<'_> {
             recording: track.recording,
             start_s: pair(telling.get(telling.len() / 2)?).0,
             pairs,
+            provisional: bits < self.bits_beyond_chance(pattern, &best.score),
             lost: images - best.score.hits,
             extras: best.score.extras,
         })
@@ -108,7 +130,7 @@ impl Search<'_> {
     /// Every alignment that has one of the most surprising intervals among its pulses.
     fn guesses(&self, pattern: &Pattern, hits: &mut Vec<Hit>, work: &mut usize) -> Option<Vec<Guess>> {
         let mut guesses = Vec::new();
-        for (first, second) in starts(pattern) {
+        for (first, second) in starts(pattern, if self.is_thorough() { THOROUGH_STARTS } else { STARTS }) {
             let interval_s = pattern.marks[second].time_s - pattern.marks[first].time_s;
             let reach_s = pattern.agreement_s + interval_s * 250e-6;
             for (index, pulses) in self.free {
@@ -136,10 +158,20 @@ impl Search<'_> {
         Some(guesses)
     }
 
-    fn bits_needed(&self, pattern: &Pattern, track: &Track, score: &Score, hits: &[Hit]) -> f64 {
-        let pulses: usize = self.tracks.iter().map(|track| track.pulses.len()).sum();
+    fn pulses(&self) -> usize {
+        self.tracks.iter().map(|track| track.pulses.len()).sum()
+    }
+
+    fn bits_beyond_chance(&self, pattern: &Pattern, score: &Score) -> f64 {
         let runs = (self.era_images as f64 / f64::from(score.images)).max(1.0);
-        let by_chance = MARGIN_BITS + (pulses as f64 * runs).log2();
+        // An alignment that does not lay trials on trials finds no intervals at all.
+        let surprising =
+            pattern.bits.iter().filter(|&&bits| bits > 0.0).count() as f64 / pattern.bits.len() as f64;
+        MARGIN_BITS + (self.pulses() as f64 * (2.0 * surprising).min(1.0) * runs).max(1.0).log2()
+    }
+
+    fn bits_needed(&self, pattern: &Pattern, track: &Track, score: &Score, hits: &[Hit]) -> f64 {
+        let by_chance = self.bits_beyond_chance(pattern, score);
         if pattern.scale == Scale::Fine {
             return by_chance;
         }
@@ -155,8 +187,8 @@ impl Search<'_> {
         let all_events = f64::from(score.hits) >= MOST * self.era_images as f64;
         let all_pulses = f64::from(score.hits + score.adapter_hits) >= MOST * track.pulses.len() as f64;
         let elsewhere =
-            (pulses.max(self.all_images) as f64 / f64::from(score.hits + score.adapter_hits)).log2();
-        let whole = match (self.complete, all_events, all_pulses) {
+            (self.pulses().max(self.all_images) as f64 / f64::from(score.hits + score.adapter_hits)).log2();
+        let whole = match (self.is_thorough(), all_events, all_pulses) {
             (true, true, true) => MOST_BITS - 1.5 + elsewhere.floor().max(0.0),
             (true, true, _) | (true, _, true) => 2.0 * MOST_BITS + elsewhere.floor().max(0.0),
             _ => by_chance,
@@ -165,19 +197,36 @@ impl Search<'_> {
     }
 }
 
+/// Whether the rival's matches span a good part of the best's, on one of the two clocks.
+fn shares(best: &Score, rival: &Score, clock: fn((f64, f64)) -> f64) -> bool {
+    let ([start, end], [rival_start, rival_end]) = (best.ends.map(clock), rival.ends.map(clock));
+    3.0 * (end.min(rival_end) - start.max(rival_start)) >= end - start
+}
+
+fn leaves_many(score: &Score) -> bool {
+    score.extras >= 2 && 3 * score.extras >= score.hits
+}
+
 fn beats(best: &Score, rival: &Score) -> bool {
     let explains_more = rival.abandoned || rival.hits + rival.adapter_hits < best.hits + best.adapter_hits;
-    let by_intervals = rival.bits <= RIVAL_SHARE * best.bits;
+    // Unannounced adapters echo every image's pulse, and losses alone would choose between the two.
+    let is_echo = leaves_many(best)
+        && !rival.abandoned
+        && 2 * rival.hits >= best.hits.max(rival.images)
+        && rival.bits > 0.0;
+    let by_intervals = rival.bits <= RIVAL_SHARE * best.bits && !is_echo;
     // Images laid on their adapters' pulses have all the right intervals, but leave the adapters without.
     let by_adapters = best.adapter_hits >= 2 * rival.adapter_hits + 3;
-    explains_more && (by_intervals || by_adapters)
+    let loses_by_adapters =
+        rival.adapter_hits > best.adapter_hits && 2 * rival.adapter_hits >= best.hits && !rival.abandoned;
+    explains_more && !loses_by_adapters && (by_intervals || by_adapters)
 }
 
 /// The ends of the most surprising interval in each part of the pattern, since any part may lie outside the recording.
-fn starts(pattern: &Pattern) -> Vec<(usize, usize)> {
+fn starts(pattern: &Pattern, parts: usize) -> Vec<(usize, usize)> {
     let surprising: Vec<usize> = (0..pattern.bits.len()).filter(|&mark| pattern.bits[mark] > 0.0).collect();
     surprising
-        .chunks(surprising.len().div_ceil(STARTS).max(1))
+        .chunks(surprising.len().div_ceil(parts).max(1))
         .filter_map(|part| {
             let second = *part.iter().max_by(|&&a, &&b| pattern.bits[a].total_cmp(&pattern.bits[b]))?;
             Some((pattern.marks[..second].iter().rposition(Mark::is_image)?, second))

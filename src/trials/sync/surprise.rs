@@ -6,6 +6,7 @@ pub(super) const MOST_BITS: f64 = 4.5;
 const LEAST_BITS: f64 = 1.0;
 /// How many preceding intervals may help to predict one.
 const LONGEST_CONTEXT: usize = 32;
+const ENOUGH_RUNS: f64 = 12.0;
 
 /// Bits for the interval that ends at each time; none for the first.
 ///
@@ -17,6 +18,7 @@ pub(super) fn surprises(times_s: &[f64], alike_s: f64) -> Vec<f64> {
     let mut bits = vec![0.0; times_s.len()];
     // `runs[j]`: how many intervals before the j-th are like those before the present one.
     let mut runs = vec![0_u8; intervals.len()];
+    let mut since_surprise = 0;
     for (index, &interval) in intervals.iter().enumerate() {
         let mut by_run = [[0_u32; 2]; LONGEST_CONTEXT + 1];
         let mut carried = 0;
@@ -29,15 +31,18 @@ pub(super) fn surprises(times_s: &[f64], alike_s: f64) -> Vec<f64> {
         // With nothing to go by, an interval is taken to vary over half its length.
         let prior = (4.0 * alike_s / interval.max(alike_s)).min(1.0);
         let (mut alike, mut all, mut chance) = (0.0, 0.0, 0.0_f64);
-        for [unlike_here, alike_here] in by_run.into_iter().rev() {
+        for (run, [unlike_here, alike_here]) in by_run.into_iter().enumerate().rev() {
             alike += f64::from(alike_here);
             all += f64::from(alike_here + unlike_here);
-            if all > 0.0 || intervals.len() == 1 {
+            // Runs that reach back past the last surprise are scarce, and a few agree by chance.
+            let is_telling = run <= since_surprise || all >= ENOUGH_RUNS || (all >= 2.0 && alike == all);
+            if is_telling && (all > 0.0 || intervals.len() == 1) {
                 chance = chance.max((alike + prior * prior) / (all + prior));
             }
         }
         let surprise = -chance.log2();
         bits[index + 1] = if surprise < LEAST_BITS { 0.0 } else { surprise.min(MOST_BITS) };
+        since_surprise = if surprise < LEAST_BITS { since_surprise + 1 } else { 0 };
     }
     bits
 }

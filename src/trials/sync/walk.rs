@@ -28,6 +28,8 @@ pub(super) struct Pattern<'a> {
     pub tolerance_s: f64,
     /// Two intervals this close are the same interval.
     pub agreement_s: f64,
+    /// The median interval between images.
+    usual_s: f64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -43,8 +45,8 @@ pub(super) struct Score {
     pub loose: u32,
     /// It was given up on one side or both.
     pub abandoned: bool,
-    /// The task and amplifier seconds of its last match.
-    pub last_pair: (f64, f64),
+    /// The task and amplifier seconds of its earliest and latest matches.
+    pub ends: [(f64, f64); 2],
 }
 
 /// An image and the pulse that it met.
@@ -65,13 +67,16 @@ impl<'a> Pattern<'a> {
         let times: Vec<f64> = marks.iter().filter(|mark| mark.is_image()).map(|mark| mark.time_s).collect();
         let mut by_image = surprises(&times, alike_s).into_iter();
         let bits = marks.iter().map(|mark| mark.image.and_then(|_| by_image.next()).unwrap_or(0.0)).collect();
-        Self { marks, bits, scale, tolerance_s, agreement_s }
+        let mut intervals: Vec<f64> = times.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        intervals.sort_by(f64::total_cmp);
+        let usual_s = intervals.get(intervals.len() / 2).copied().unwrap_or(0.0);
+        Self { marks, bits, scale, tolerance_s, agreement_s, usual_s }
     }
 
     /// Walks outward from the guess until the events or the recording end, or too little fits.
     pub fn walk(&self, track: &Track, start: usize, pulse: usize, hits: &mut Vec<Hit>) -> Score {
-        let last_pair = (self.marks[start].time_s, track.seconds(track.pulses[pulse]));
-        let mut score = Score { images: 1, hits: 1, last_pair, ..Score::default() };
+        let pair = (self.marks[start].time_s, track.seconds(track.pulses[pulse]));
+        let mut score = Score { images: 1, hits: 1, ends: [pair; 2], ..Score::default() };
         hits.clear();
         hits.push(Hit { mark: start, pulse, telling: false });
         for step in [-1, 1] {
@@ -123,7 +128,13 @@ impl<'a> Pattern<'a> {
             let agrees =
                 own_offset_s.zip(previous.1).map(|(a, b)| (a - b).abs() <= self.agreement_s + slack_s);
             score.loose += u32::from(agrees == Some(false));
-            let confirmed = agrees == Some(true) && extras <= 2;
+            let is_hole = || {
+                own_offset_s.zip(previous.1).is_some_and(|(own_s, other_s)| {
+                    self.is_hole(track, mark.time_s + own_s, self.marks[previous.0].time_s + other_s)
+                })
+            };
+            let confirmed =
+                agrees == Some(true) && (extras == 0 || (extras <= 2 && bits > 0.0 && !is_hole()));
             score.bits += match (confirmed, agrees, self.scale) {
                 (true, ..) => bits,
                 (_, Some(false), Scale::Fine) => -bits,
@@ -131,7 +142,7 @@ impl<'a> Pattern<'a> {
             };
             if let Some((pulse, own_offset_s)) = found.zip(own_offset_s) {
                 score.hits += 1;
-                score.last_pair = (mark.time_s, mark.time_s + own_offset_s);
+                score.ends[usize::from(step > 0)] = (mark.time_s, mark.time_s + own_offset_s);
                 hits.push(Hit { mark: index, pulse, telling: confirmed && bits > 0.0 });
                 // After a pause, drift has made the old offset worth less.
                 let gain = (1.0 / f64::from(seen + 1)).max(0.25).max(slack_s / self.tolerance_s).min(1.0);
@@ -148,6 +159,15 @@ impl<'a> Pattern<'a> {
             previous = (index, own_offset_s);
             extras = 0;
         }
+    }
+
+    /// Whether a pulse between two others carries on their train. Its announcement is then merely
+    /// missing, and the long interval would be found under any shift.
+    fn is_hole(&self, track: &Track, one_s: f64, other_s: f64) -> bool {
+        let (first_s, last_s) = (one_s.min(other_s), one_s.max(other_s));
+        let has_pulse = |at_s| !track.pulses_in(track.around(at_s, 2.0 * self.tolerance_s)).is_empty();
+        last_s - first_s > 1.5 * self.usual_s
+            && (has_pulse(first_s + self.usual_s) || has_pulse(last_s - self.usual_s))
     }
 }
 

@@ -244,11 +244,9 @@ impl Era {
 
     fn index_of(&self, time_s: f64, id: u32) -> Option<usize> {
         let until = &self.images.0[..self.images.after(time_s)];
-        Some(
-            until.len()
-                - 1
-                - until.iter().rev().take_while(|image| image.0 == time_s).position(|i| i.1.id == id)?,
-        )
+        let back =
+            until.iter().rev().take_while(|image| image.0 == time_s).position(|image| image.1.id == id)?;
+        Some(until.len() - 1 - back)
     }
 
     /// The images of the trial that this one is in.

@@ -1,0 +1,10 @@
+//! The trials stage, against sessions whose truth is known.
+
+mod blocks;
+mod counts;
+mod live;
+mod scene;
+mod session;
+mod sweeps;
+mod sync;
+mod validity;
