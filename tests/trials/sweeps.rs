@@ -6,8 +6,7 @@ use std::ops::Range;
 /// Tallies of the live stage's first word, its last word, and the final result.
 fn sweep(seeds: Range<u64>, adjust: impl Fn(Plan) -> Plan) -> [Tally; 3] {
     let mut totals = [Tally::default(); 3];
-    let shift: u64 = std::env::var("SHIFT").map_or(0, |s| s.parse().unwrap());
-    for seed in seeds.map(|s| s + shift) {
+    for seed in seeds {
         let session = adjust(Plan::random(seed)).session();
         let log = session.scene.live_with(0.25, f64::INFINITY);
         let tallies = [
@@ -15,9 +14,7 @@ fn sweep(seeds: Range<u64>, adjust: impl Fn(Plan) -> Plan) -> [Tally; 3] {
             session.tally(&log.last_word()),
             session.tally(&session.scene.settle().presentations),
         ];
-        if tallies.iter().any(|it| it.wrong > 0)
-            || std::env::var("LOW").is_ok() && tallies[1..].iter().any(|t| t.share_kept() < 0.95)
-        {
+        if tallies.iter().any(|it| it.wrong > 0) {
             println!("{:?}\n   {:?}", session.plan, tallies.map(|t| (t.wrong, t.kept, t.untouched)));
         }
         totals.iter_mut().zip(tallies).for_each(|(total, tally)| total.add(tally));
@@ -64,7 +61,7 @@ fn short_sessions_are_right_or_rejected() {
         recordings: 1,
         ..plan
     };
-    for tally in sweep(3_000..3_500, short) {
+    for tally in sweep(13_000..13_500, short) {
         assert_eq!(tally.wrong, 0);
     }
 }

@@ -97,7 +97,9 @@ impl Search<'_> {
             let same =
                 on_track == best.track && (line.pulse_at(time_s) - pulse_s).abs() <= 2.0 * self.tolerance_s;
             // Other events on other pulses are another recording, or the far side of a jump.
-            let competes = shares(&best.score, rival, |end| end.0)
+            let is_within = (best.score.ends[0].0..=best.score.ends[1].0).contains(&time_s);
+            let competes = (is_within && rival.adapter_hits > best.score.adapter_hits)
+                || shares(&best.score, rival, |end| end.0)
                 || (on_track == best.track && shares(&best.score, rival, |end| end.1));
             !same && competes && !beats(&best.score, rival)
         };
