@@ -1,0 +1,35 @@
+//! Promises that hold over many experiments.
+
+use crate::scenarios::{covers, false_shifts, interval_forecast, noise_passes, reliability_forecast};
+use spikeloop::analysis::math::{median, sd};
+
+#[test]
+fn the_live_interval_covers_the_truth_at_all_looks() {
+    let covered = (0..160).filter(|&seed| covers(seed, 48)).count();
+    assert!(covered >= 152, "{covered} of 160");
+}
+
+#[test]
+fn the_interval_forecast_is_within_a_quarter_in_the_median_run() {
+    let ratios: Vec<f64> = (0..21).map(|seed| interval_forecast(seed, 96)).collect();
+    assert!((median(&ratios) - 1.0).abs() <= 0.25, "{ratios:.2?}");
+}
+
+#[test]
+fn the_reliability_forecast_is_within_a_quarter_in_the_median_run() {
+    let errors: Vec<f64> = (0..11).map(|seed| (reliability_forecast(seed, 96) - 1.0).abs()).collect();
+    assert!(median(&errors) <= 0.25, "{errors:.2?}");
+}
+
+#[test]
+fn pure_noise_rarely_has_signal() {
+    let passed = (0..200).filter(|&seed| noise_passes(seed, 64)).count();
+    assert!(passed <= 8, "{passed} of 200");
+}
+
+#[test]
+fn normalizers_remove_most_of_a_false_shift() {
+    let (raw, corrected): (Vec<f64>, Vec<f64>) =
+        (0..24).map(|seed| false_shifts(seed, 64, 0.2).into()).unzip();
+    assert!(sd(&corrected) < 0.5 * sd(&raw), "{} against {}", sd(&corrected), sd(&raw));
+}
