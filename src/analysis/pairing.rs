@@ -26,11 +26,6 @@ impl Cell {
     pub fn mean(&self) -> Option<[f64; 2]> {
         (self.count > 0).then(|| self.sum.map(|sum| sum / self.count as f64))
     }
-
-    /// The sum of squares about the mean.
-    pub fn scatter(&self, axis: usize) -> f64 {
-        (self.squares[axis] - self.sum[axis].powi(2) / self.count.max(1) as f64).max(0.0)
-    }
 }
 
 /// Presentations of one condition that count as one observation.
@@ -54,14 +49,15 @@ impl Unit {
         self.places / self.members.len() as f64
     }
 
-    /// The mean position of each image, in order of image.
-    fn means(&mut self) -> Vec<(usize, [f64; 2])> {
+    /// Its images in order, each with its positions.
+    fn cells(&mut self) -> Vec<(usize, Cell)> {
         self.members.sort_by_key(|member| member.0);
-        let mean = |group: &[(usize, [f64; 2])]| {
-            let sum = |axis: usize| group.iter().map(|member| member.1[axis]).sum::<f64>();
-            (group[0].0, [sum(0), sum(1)].map(|sum| sum / group.len() as f64))
+        let cell = |group: &[(usize, [f64; 2])]| {
+            let mut cell = Cell::default();
+            group.iter().for_each(|member| cell.add(member.1));
+            (group[0].0, cell)
         };
-        self.members.chunk_by(|a, b| a.0 == b.0).map(mean).collect()
+        self.members.chunk_by(|a, b| a.0 == b.0).map(cell).collect()
     }
 }
 
@@ -87,19 +83,38 @@ fn units(rows: &[&Row], first: usize, key: &mut dyn FnMut(&Row, usize) -> u32) -
     units
 }
 
-/// The mean over images of `a` minus `b`, if they share at least `least` images.
-fn difference(
-    a: &[(usize, [f64; 2])],
-    b: &mut dyn FnMut(usize) -> Option<[f64; 2]>,
-    least: usize,
-) -> Option<[f64; 2]> {
-    let mut cell = Cell::default();
-    for (image, a) in a {
-        if let Some(b) = b(*image) {
-            cell.add([a[0] - b[0], a[1] - b[1]]);
+/// The mean over images of one unit's positions minus another's.
+#[derive(Clone, Copy)]
+pub(super) struct Difference {
+    pub value: [f64; 2],
+    /// The variance that each side gives it, as a fraction of one presentation's.
+    pub noise: [f64; 2],
+}
+
+/// `None` unless the two share at least a quarter of the `images`.
+fn difference(a: &[(usize, Cell)], b: &dyn Fn(usize) -> Option<Cell>, images: usize) -> Option<Difference> {
+    let (mut shared, mut weights) = (Cell::default(), [0.0; 2]);
+    for (own, other) in a.iter().filter_map(|(image, own)| Some((own, b(*image)?))) {
+        if let Some((a, b)) = own.mean().zip(other.mean()) {
+            shared.add([a[0] - b[0], a[1] - b[1]]);
+            weights[0] += (own.count as f64).recip();
+            weights[1] += (other.count as f64).recip();
         }
     }
-    cell.mean().filter(|_| cell.count >= least)
+    let value = shared.mean().filter(|_| 4 * shared.count >= images)?;
+    Some(Difference { value, noise: weights.map(|weight| weight / (shared.count as f64).powi(2)) })
+}
+
+/// The variance of one presentation about its image's mean, if any image is repeated.
+pub(super) fn trial_variance<'a>(cells: impl Iterator<Item = &'a Cell>) -> Option<[f64; 2]> {
+    let (mut freedom, mut scatter) = (0, [0.0; 2]);
+    for cell in cells.filter(|cell| cell.count > 1) {
+        freedom += cell.count - 1;
+        for (axis, scatter) in scatter.iter_mut().enumerate() {
+            *scatter += (cell.squares[axis] - cell.sum[axis].powi(2) / cell.count as f64).max(0.0);
+        }
+    }
+    (freedom > 0).then(|| scatter.map(|scatter| scatter / freedom as f64))
 }
 
 /// Joins the parts of blocks that a pause has cut in two: a part follows one of the same condition
@@ -126,17 +141,16 @@ fn repeated(earlier: &Unit, later: &Unit) -> usize {
 }
 
 /// For each block of one condition, its mean distance from the `reference` of the same `images`.
-pub(super) fn against(rows: &[&Row], reference: &[Cell], images: usize) -> Vec<[f64; 2]> {
+pub(super) fn against(rows: &[&Row], reference: &[Cell], images: usize) -> Vec<Difference> {
     let Some(first) = rows.first() else { return Vec::new() };
     let mut differences = Vec::new();
     let mut pending = Unit::default();
     for block in units(rows, first.condition, &mut |row, _| row.block) {
         // A scrap of a block would be a wild value, so it waits for the next.
         pending.absorb(block);
-        if let Some(found) =
-            difference(&pending.means(), &mut |image| reference[image].mean(), images.div_ceil(4))
-        {
-            differences.push(found);
+        if let Some(found) = difference(&pending.cells(), &|image| Some(reference[image]), images) {
+            // The reference is the same in every block, so it adds nothing to their spread.
+            differences.push(Difference { noise: [found.noise[0], 0.0], ..found });
             pending = Unit::default();
         }
     }
@@ -145,7 +159,7 @@ pub(super) fn against(rows: &[&Row], reference: &[Cell], images: usize) -> Vec<[
 
 #[derive(Default)]
 pub(super) struct Pairs {
-    pub differences: Vec<[f64; 2]>,
+    pub differences: Vec<Difference>,
     /// No day has both conditions.
     pub across_days: bool,
     /// The two conditions were run at different times.
@@ -189,9 +203,9 @@ pub(super) fn pair(rows: &[&Row], first: usize, images: usize, listed: usize) ->
         matches = match_up(&units, false, !pairs.across_days);
     }
     for [a, b] in matches {
-        let others = units[b].means();
-        let mut other = |image| Some(others[others.binary_search_by_key(&image, |mean| mean.0).ok()?].1);
-        if let Some(found) = difference(&units[a].means(), &mut other, images.div_ceil(4)) {
+        let others = units[b].cells();
+        let other = |image| Some(others[others.binary_search_by_key(&image, |cell| cell.0).ok()?].1);
+        if let Some(found) = difference(&units[a].cells(), &other, images) {
             pairs.differences.push(found);
             pairs.leads[usize::from(b < a)] += usize::from(!alternating);
         }
@@ -199,18 +213,20 @@ pub(super) fn pair(rows: &[&Row], first: usize, images: usize, listed: usize) ->
     pairs
 }
 
-/// Gives each unit the `nearest` (or else the earliest) waiting unit of the other side. Taking the
-/// nearest keeps pairs adjacent after a block has been lost or repeated.
-fn match_up(units: &[Unit], nearest: bool, within_days: bool) -> Vec<[usize; 2]> {
+/// Gives each unit the earliest waiting unit of the other side. If pairs must be `adjacent`, a block
+/// whose partner was lost is left out, so that it cannot put the later pairs out of step.
+fn match_up(units: &[Unit], adjacent: bool, within_days: bool) -> Vec<[usize; 2]> {
     let mut waiting = std::collections::VecDeque::<usize>::new();
     let mut matches = Vec::new();
     for (index, unit) in units.iter().enumerate() {
-        if within_days && waiting.back().is_some_and(|&last| units[last].day != unit.day) {
+        let stranded =
+            |last: &Unit| (within_days && last.day != unit.day) || (adjacent && last.side == unit.side);
+        if waiting.back().is_some_and(|&last| stranded(&units[last])) {
             waiting.clear();
         }
         if waiting.back().is_none_or(|&last| units[last].side == unit.side) {
             waiting.push_back(index);
-        } else if let Some(partner) = if nearest { waiting.pop_back() } else { waiting.pop_front() } {
+        } else if let Some(partner) = waiting.pop_front() {
             matches.push(if unit.side == 0 { [index, partner] } else { [partner, index] });
         }
     }

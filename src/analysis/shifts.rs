@@ -2,7 +2,7 @@
 
 use super::decoder::{AXIS_NAMES, DecoderSummary};
 use super::math::{Tests, confidence_sequence, defined, mean, sd};
-use super::pairing::{Cell, against, pair};
+use super::pairing::{Cell, Difference, Pairs, against, pair, trial_variance};
 use super::study::{Row, Study, UNADAPTED};
 use super::text::degrees;
 use serde::{Deserialize, Serialize};
@@ -37,6 +37,8 @@ pub struct Shift {
     pub interval: Option<Interval>,
     /// The SD (divisor n − 1) of the pairs' differences.
     pub pair_sd: Option<f64>,
+    /// What it would be from the noise of single presentations alone.
+    pub trial_noise_sd: Option<f64>,
     /// The part of the half-width that is due to the baseline, and that no adapter block reduces.
     pub baseline_margin: f64,
     /// Offline only: the interval after each pair.
@@ -130,6 +132,14 @@ impl<'a> Comparison<'a> {
         self.study.rows.iter().filter(|row| row.decoded.is_some() && chosen(row)).collect()
     }
 
+    fn cells_of(&self, rows: &[&Row], condition: usize) -> Vec<Cell> {
+        let mut cells = vec![Cell::default(); self.study.images.len()];
+        for row in rows.iter().filter(|row| row.condition == condition) {
+            row.decoded.into_iter().for_each(|position| cells[row.image].add(position));
+        }
+        cells
+    }
+
     /// Every contrast. The main one involves the adapter in `focus`, if there is one.
     pub fn shifts(&self, focus: Option<usize>) -> Shifts {
         let mut shifts = Shifts::default();
@@ -153,10 +163,7 @@ impl<'a> Comparison<'a> {
     /// A day's unadapted presentations minus the training baseline: what drift alone does.
     pub fn drift(&self, day: usize) -> Option<Contrast> {
         let rows = self.rows(|row| row.day == day && row.condition == UNADAPTED && !row.trains);
-        let mut cells = vec![Cell::default(); self.study.images.len()];
-        rows.iter()
-            .filter_map(|row| Some((row.image, row.decoded?)))
-            .for_each(|(image, at)| cells[image].add(at));
+        let cells = self.cells_of(&rows, UNADAPTED);
         let label = "no adapter: any shift here is drift".to_owned();
         Some(Contrast { label, ..self.against_baseline(&rows, &cells)? })
     }
@@ -167,25 +174,44 @@ impl<'a> Comparison<'a> {
         let shared =
             || baseline.iter().zip(cells).filter(|(a, b)| a.count > 0 && b.count > 0).map(|pair| pair.0);
         // The baseline's own error is the same in every block, so the blocks' spread cannot show it.
-        let margins = [0, 1].map(|axis| {
-            let freedom: usize = shared().map(|cell| cell.count - 1).sum();
-            let variance = shared().map(|cell| cell.scatter(axis)).sum::<f64>() / freedom.max(1) as f64;
-            let weights: f64 = shared().map(|cell| (cell.count as f64).recip()).sum();
-            2.0 * (variance * weights).sqrt() / deltas.len() as f64
-        });
+        let weight: f64 = shared().map(|cell| (cell.count as f64).recip()).sum();
+        let variance = trial_variance(shared()).or_else(|| trial_variance(cells.iter())).unwrap_or_default();
+        let margins = variance.map(|variance| 2.0 * (variance * weight).sqrt() / deltas.len() as f64);
         let across_days = rows.iter().any(|row| !self.baseline_days.contains(&row.day));
         let label = match across_days {
             true => "uncontrolled for drift between days",
             false => "uncontrolled for drift since the baseline",
         };
-        let contrast = self.measure(&deltas, &against(rows, baseline, deltas.len()), margins);
+        let contrast = self.measure(
+            &deltas,
+            &against(rows, baseline, deltas.len()),
+            trial_variance(cells.iter()),
+            margins,
+        );
         Some(Contrast { label: label.to_owned(), across_days, ..contrast })
     }
 
+    fn pair_up(&self, rows: &[&Row], a: usize, b: usize) -> Option<(Pairs, Contrast)> {
+        let cells = [a, b].map(|condition| self.cells_of(rows, condition));
+        let deltas = per_image(&cells[0], &cells[1])?;
+        let pairs = pair(rows, a, deltas.len(), self.study.images.len());
+        let contrast =
+            self.measure(&deltas, &pairs.differences, trial_variance(cells.iter().flatten()), [0.0; 2]);
+        Some((pairs, contrast))
+    }
+
     fn between(&self, a: usize, b: usize, order_warning: &mut Option<String>) -> Option<Contrast> {
-        let deltas = per_image(&self.cells[a], &self.cells[b])?;
         let rows = self.rows(|row| row.condition == a || row.condition == b);
-        let pairs = pair(&rows, a, deltas.len(), self.study.images.len());
+        // A day with one direction would spoil what days with adjacent pairs control for.
+        let days = rows.chunk_by(|a, b| a.day == b.day);
+        let both = days
+            .filter(|day| day.iter().any(|row| row.condition != day[0].condition))
+            .collect::<Vec<_>>()
+            .concat();
+        let (pairs, contrast) = match self.pair_up(&both, a, b) {
+            Some(found) if both.len() == rows.len() || !found.0.confounded => found,
+            _ => self.pair_up(&rows, a, b)?,
+        };
         let names = [a, b].map(|condition| &self.study.conditions[condition]);
         let remedy = "run them in adjacent pairs, a coin choosing the order: `spikeloop schedule` writes one";
         let label = if self.study.pooled {
@@ -212,17 +238,25 @@ impl<'a> Comparison<'a> {
             controlled: !self.study.pooled && !pairs.across_days && !pairs.confounded,
             label: label.to_owned(),
             across_days: pairs.across_days,
-            ..self.measure(&deltas, &pairs.differences, [0.0; 2])
+            ..contrast
         })
     }
 
-    fn measure(&self, deltas: &[[f64; 2]], differences: &[[f64; 2]], margins: [f64; 2]) -> Contrast {
+    fn measure(
+        &self,
+        deltas: &[[f64; 2]],
+        differences: &[Difference],
+        trial_variance: Option<[f64; 2]>,
+        margins: [f64; 2],
+    ) -> Contrast {
+        let noise =
+            mean(&differences.iter().map(|found| found.noise[0] + found.noise[1]).collect::<Vec<_>>());
         let [x, y] = [0, 1].map(|axis| {
             if self.decoder.gain[axis].is_none() {
                 return Shift::default();
             }
-            let [deltas, differences] = [deltas, differences]
-                .map(|values| values.iter().map(|value| value[axis]).collect::<Vec<_>>());
+            let deltas: Vec<f64> = deltas.iter().map(|delta| delta[axis]).collect();
+            let differences: Vec<f64> = differences.iter().map(|found| found.value[axis]).collect();
             let interval = |(mean, half): (f64, f64)| {
                 defined(half.hypot(margins[axis])).map(|half| Interval {
                     mean,
@@ -236,6 +270,7 @@ impl<'a> Comparison<'a> {
                 mean: defined(mean(&deltas)),
                 interval: trace.last().copied().flatten(),
                 pair_sd: defined(sd(&differences) * (n / (n - 1.0)).sqrt()),
+                trial_noise_sd: trial_variance.and_then(|variance| defined((variance[axis] * noise).sqrt())),
                 baseline_margin: margins[axis],
                 trace: if self.offline { trace } else { Vec::new() },
                 tests: if self.offline { Tests::of(&deltas) } else { None },

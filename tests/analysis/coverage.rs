@@ -11,8 +11,8 @@ fn the_live_interval_covers_the_truth_at_all_looks() {
 
 #[test]
 fn the_interval_forecast_is_within_a_quarter_in_the_median_run() {
-    let ratios: Vec<f64> = (0..21).map(|seed| interval_forecast(seed, 96)).collect();
-    assert!((median(&ratios) - 1.0).abs() <= 0.25, "{ratios:.2?}");
+    let errors: Vec<f64> = (0..31).map(|seed| (interval_forecast(seed, 48) - 1.0).abs()).collect();
+    assert!(median(&errors) <= 0.25, "{errors:.2?}");
 }
 
 #[test]

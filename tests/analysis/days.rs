@@ -39,6 +39,17 @@ fn the_published_design_of_three_days() {
 }
 
 #[test]
+fn a_day_with_one_direction_does_not_spoil_adjacent_pairs() {
+    let mut lab = trained(6);
+    lab.blocks(8, "left", 5.0);
+    let monday = lab.end_day("monday");
+    lab.pairs(5, 0.0, 0.0, 0.0);
+    let findings = follow(&Default::default(), &lab.day, vec![monday]);
+    let both = &reports(&findings).pop().unwrap().shifts["left-right"];
+    assert!(both.controlled && both.pairs == 5 && both.x.mean.unwrap().abs() < 0.3);
+}
+
+#[test]
 fn channels_match_by_name_and_images_by_identity() {
     let settings = AnalysisSettings::default();
     let mut lab = Lab::new(2, 140, 0, 48, 3.0);

@@ -1,6 +1,7 @@
 //! Single simulated experiments, which the tests and the benchmark repeat over seeds.
 
 use super::population::{Lab, follow};
+use spikeloop::analysis::math::half_width;
 use spikeloop::analysis::{Advice, AnalysisSettings, Decoder, Finding, ShiftReport};
 use spikeloop::trials::Presentation;
 
@@ -75,12 +76,14 @@ fn forecast_ratio(needed: &[Option<u32>], made_after: usize) -> f64 {
 pub fn interval_forecast(seed: u64, sites: usize) -> f64 {
     let mut lab = with_baseline(Lab::new(seed, 40, 0, sites, 1.5), 12);
     lab.pairs(45, 0.14, -0.71, 0.0);
-    let widths = follow(&quick(), &lab.day, Vec::new());
-    let Some(reached) = reports(&widths)[49].shifts["left-right"].x.interval else { return f64::INFINITY };
-    let settings = AnalysisSettings { target_half_width_deg: reached.half_width(), ..quick() };
+    // Populations differ in noise, so other pairs of the same one set the target.
+    let mut pilot = with_baseline(Lab::new(seed, 40, 0, sites, 1.5), 12);
+    pilot.pairs(6, 0.0, 0.0, 0.0);
+    let noise = reports(&follow(&quick(), &pilot.day, Vec::new()))[11].shifts["left-right"].x.trial_noise_sd;
+    let settings = AnalysisSettings { target_half_width_deg: half_width(25, noise.unwrap()), ..quick() };
     let findings = follow(&settings, &lab.day, Vec::new());
     let needed: Vec<_> = advice(&findings).iter().map(|a| a.interval.as_ref()?.blocks_needed).collect();
-    forecast_ratio(&needed, 20)
+    forecast_ratio(&needed, advice(&findings).iter().position(|advice| advice.block == 21).unwrap())
 }
 
 /// After 8 baseline blocks, for a reliability that takes about 20.

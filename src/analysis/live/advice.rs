@@ -85,9 +85,16 @@ pub(super) fn forecast_interval(
 ) -> Option<Forecast> {
     let contrast = shifts.contrasts.get(shifts.main.as_ref()?).filter(|contrast| contrast.pairs >= 3)?;
     let (shift, target) = (contrast.axis(axis), settings.target_half_width_deg);
-    let spread = shift.pair_sd?;
-    let expected =
-        |n: usize| half_width(n, spread * (1.0 - 1.0 / n as f64).sqrt()).hypot(shift.baseline_margin);
+    let (seen, pairs) = (shift.pair_sd?.powi(2), contrast.pairs as f64);
+    // A few pairs give a poor variance, while single presentations give a good one that misses
+    // whatever a block shares. The pairs count as far as they differ from it by more than chance.
+    let floor = shift.trial_noise_sd.map_or(seen, |sd| sd * sd);
+    let surprise = (seen / floor - 1.0).powi(2) * (pairs - 1.0) / 2.0;
+    let coming = floor + (seen - floor) * (1.0 - 2.0 / surprise).max(0.0);
+    let expected = |n: usize| {
+        let squares = seen * (pairs - 1.0) + coming * (n as f64 - pairs);
+        half_width(n, (squares / n as f64).sqrt()).hypot(shift.baseline_margin)
+    };
     let more = (0..HORIZON).find(|more| expected(contrast.pairs + more) <= target);
     Some(Forecast {
         current: shift.interval.map(|interval| interval.half_width()),
