@@ -10,6 +10,7 @@ mod init;
 mod inspect;
 mod replay;
 mod report;
+mod rig_options;
 mod run;
 mod schedule;
 mod simulate;
