@@ -1,10 +1,12 @@
 """What senders and subscribers share."""
 
-from typing import TypeVar
+from typing import TYPE_CHECKING
 
 import zmq
 
-Self = TypeVar("Self", bound="Connection")
+if TYPE_CHECKING:
+    # PsychoPy ships with Python 3.10, whose `typing` lacks it.
+    from typing_extensions import Self
 
 
 class Connection:
@@ -27,7 +29,7 @@ class Connection:
         self._socket.close()
         self._context.term()
 
-    def __enter__(self: Self) -> Self:
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *_: object) -> None:
