@@ -77,11 +77,12 @@ impl Config {
         let mut config = Self::default();
         if let Some(path) = path {
             let text = read_text(path, MAX_RIG_FILE_BYTES)?;
-            config =
-                toml::from_str(&text).map_err(explain).with_context(|| format!("in {}", path.display()))?;
-            config.resolve_paths(path.parent().unwrap_or(Path::new("")))?;
+            let place = || format!("in {}", path.display());
+            config = toml::from_str(&text).map_err(explain).with_context(place)?;
+            config.resolve_paths(path.parent().unwrap_or(Path::new(""))).with_context(place)?;
+            // An override may be what puts the file right.
             if overrides.is_empty() {
-                config.validate().with_context(|| format!("in {}", path.display()))?;
+                config.validate().with_context(place)?;
             }
         }
         config.with(overrides)

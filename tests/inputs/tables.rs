@@ -1,0 +1,132 @@
+use crate::{assert_refused, file, mutations};
+use spikeloop::stimuli::Stimuli;
+use spikeloop::tables::{read_events, read_responses, read_stimuli};
+use spikeloop_devices::events::{StimulusId, TaskEvent, TaskEventKind};
+
+const STIMULI: &str = "stimulus,x_deg,y_deg,object\n7,-1.5,0.25,bear\ncafé,2,1.125,car\n";
+const EVENTS: &str = "time_s,stimulus,condition,block,valid\n1.5,7,,1,true\n2.25,café,left,2,false\n";
+
+fn stimuli(text: impl AsRef<[u8]>) -> anyhow::Result<Stimuli> {
+    read_stimuli(file(".csv", text).path())
+}
+
+fn events(text: impl AsRef<[u8]>) -> anyhow::Result<Vec<TaskEvent>> {
+    read_events(file(".csv", text).path())
+}
+
+fn as_people_save_it(clean: &str) -> Vec<Vec<u8>> {
+    let (header, rows) = clean.split_once('\n').unwrap();
+    let texts = [
+        format!("\u{feff}{clean}"),
+        clean.replace('\n', "\r\n"),
+        clean.replace('\n', "\r"),
+        clean.replace(',', ";").replace('.', ","),
+        format!("sep=;\n{}", clean.replace(',', ";")),
+        clean.replace(',', "\t"),
+        clean.replace(',', " , "),
+        format!("{}\n{rows}", header.to_uppercase().replace('_', " ")),
+        format!("Monkey A, day 2\n\n{clean}"),
+        format!("Stimulus\n{clean}"),
+        clean.replace('\n', "\n\n,,,\n"),
+        clean.replace('\n', ",,\n"),
+        clean.replace('-', "\u{2212}"),
+        format!("{clean}{header}\n"),
+        clean.trim_end().to_owned(),
+    ];
+    let utf16 =
+        format!("\u{feff}{}", clean.replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    texts.into_iter().map(String::into_bytes).chain([utf16]).collect()
+}
+
+#[test]
+fn saved_forms_read_as_the_clean_one() {
+    let clean = stimuli(STIMULI).unwrap();
+    assert_eq!(clean.rows()[0].position_deg, Some([-1.5, 0.25]));
+    assert_eq!(clean.rows()[1].columns["object"], "car");
+    for saved in as_people_save_it(STIMULI) {
+        assert_eq!(stimuli(&saved).unwrap(), clean, "{}", String::from_utf8_lossy(&saved));
+    }
+    for saved in as_people_save_it(EVENTS) {
+        assert_eq!(events(&saved).unwrap(), events(EVENTS).unwrap(), "{}", String::from_utf8_lossy(&saved));
+    }
+}
+
+#[test]
+fn what_is_ambiguous_or_wrong_is_named() {
+    let refused = |rows: &str, words| assert_refused(stimuli(format!("stimulus,x_deg,y_deg\n{rows}")), words);
+    refused("a,1,2\nb,\"1,234\",2\n", &["line 3", "thousands"]);
+    refused("a,1.5,2\nb,\"2,5\",2\n", &["line 3", "decimal mark"]);
+    refused("a,1,5,2,5\n", &["line 2", "more cells"]);
+    refused("a,1°,2\n", &["line 2", "x_deg", "not a number"]);
+    refused("a,inf,2\n", &["not a number"]);
+    refused("a,,2\n", &["line 2", "normalizer"]);
+    refused("7,1,2\n7.0,3,4\n", &["twice"]);
+    refused("", &["no rows"]);
+    assert_refused(stimuli("image,x_deg,y_deg\na,1,2\n"), &["`stimulus`", "`image`"]);
+    assert_refused(stimuli("stimulus,x_deg,X deg,y_deg\na,1,2,3\n"), &["two columns"]);
+    assert_refused(stimuli(b"stimulus,x_deg,y_deg\ncaf\xe9,1,2\n"), &["UTF-8"]);
+    assert_refused(events("time_s,stimulus,conditon\n1,a,left\n"), &["conditon", "`condition`"]);
+    assert_refused(events("time_s,stimulus,valid\n1,a,maybe\n"), &["line 2", "true or false"]);
+    assert_refused(events("time_s,stimulus\n1,a\n2,b\n1,a\n"), &["line 2", "line 4", "clock_restart"]);
+}
+
+#[test]
+fn pixels_become_degrees_and_normalizers_have_no_position() {
+    let table =
+        stimuli("stimulus,x_px,y_px,size_px,span_deg,role\na,192,64,256,8,\ngrey,,,,,Normalizer\n").unwrap();
+    assert_eq!(table.rows()[0].position_deg, Some([2.0, -2.0]));
+    assert!(table.rows()[1].normalizer && table.rows()[1].position_deg.is_none());
+    assert_refused(stimuli("stimulus,x_px,y_px\na,1,2\n"), &["span_deg"]);
+}
+
+#[test]
+fn an_image_is_known_by_hash_then_file_then_name() {
+    let table =
+        stimuli("stimulus,x_deg,y_deg,file,sha1\n7,0,0,set/A.png,AB\n8,0,0,b.png,cd\nim9,0,0,,\n").unwrap();
+    let identify = |sha1: Option<&str>, file: Option<&str>, name: Option<&str>| {
+        let [sha1, file, name] = [sha1, file, name].map(|text| text.map(str::to_owned));
+        table.identify(&StimulusId { sha1, file, name })
+    };
+    assert_eq!(identify(Some("ab"), Some("b.png"), Some("8")), Some(0));
+    assert_eq!(identify(None, Some("C:\\cache\\a.PNG"), Some("8")), Some(0));
+    assert_eq!(identify(None, None, Some("007.0")), Some(0));
+    assert_eq!(identify(Some("ee"), Some("/tmp/im9.png"), None), Some(2));
+    assert_eq!(identify(Some("ee"), Some("a.png"), Some("7")), None, "another image under a known name");
+    assert_eq!(identify(None, Some("other.png"), Some("7")), None, "number 7 of another set");
+}
+
+#[test]
+fn events_come_in_time_order_within_each_run_of_the_clock() {
+    let read = events("time_s,stimulus,event,trial\n9,b,,2\n8,a,,1\n9.5,,clock_restart,\n1,c,,3\n").unwrap();
+    let shown = read.iter().filter_map(|event| match &event.kind {
+        TaskEventKind::Presentation(announced) => announced.stimulus.name.clone(),
+        TaskEventKind::TrialStart { trial } => Some(trial.to_string()),
+        _ => Some("|".into()),
+    });
+    assert_eq!(shown.collect::<String>(), "1a2b|3c");
+}
+
+#[test]
+fn only_sites_are_sites() {
+    let text = ",stimulus,condition,trial,onset_sample,valid,note,A-000,A-001\n\
+                0,'=a,Left,1,100,true,sleepy,3,4\n1,b,left,2,,false,,,\n2,b,baseline,3,300,true,,5,0\n";
+    let responses = read_responses(file(".csv", text).path()).unwrap();
+    assert_eq!(responses.sites, ["A-000", "A-001"]);
+    assert_eq!(responses.values, ndarray::array![[3.0, 4.0], [5.0, 0.0]]);
+    assert_eq!((&*responses.rows[0].stimulus, &*responses.rows[0].condition), ("=a", "left"));
+    let hole = "stimulus,condition,A-000\na,left,1\nb,left,\n";
+    assert_refused(read_responses(file(".csv", hole).path()), &["line 3", "A-000"]);
+}
+
+#[test]
+fn damaged_tables_are_read_or_refused_by_name() {
+    for (stimulus_table, event_table) in mutations(STIMULI, 500).zip(mutations(EVENTS, 500)) {
+        let responses = read_responses(file(".csv", &event_table).path());
+        for error in [stimuli(&stimulus_table).err(), events(&event_table).err(), responses.err()]
+            .into_iter()
+            .flatten()
+        {
+            assert!(format!("{error:#}").contains("données du jour"), "{error:#}");
+        }
+    }
+}
