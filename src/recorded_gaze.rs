@@ -2,6 +2,7 @@
 
 use crate::config::Config;
 use crate::fixation::{GazeByCondition, GazeMapper, GazeNews};
+use crate::gaze_file::read_calibration;
 use crate::record::{Decoded, Record};
 use crate::store::Session;
 use crate::task_files;
@@ -68,7 +69,7 @@ pub fn from_volts(
         &evidence,
         &mut session.spikes()?,
     )?;
-    let mut mapper = GazeMapper::new(&config.gaze, config.read_calibration()?)?;
+    let mut mapper = GazeMapper::new(&config.gaze, read_calibration(&config.gaze)?)?;
     let mut cursor = Cursor::new(events);
     let mut gaze = Vec::new();
     session.for_each_eye_volts(|recording, samples| {

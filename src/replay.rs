@@ -5,10 +5,10 @@ use crate::conclude::conclude;
 use crate::detection::{self, Gatherer};
 use crate::fixation::{GazeSource, judge};
 use crate::record::{Action, Record, Timed};
-use crate::recorded_gaze;
 use crate::store::{Batch, Session, Setup, Writer};
 use crate::task_files::{self, TaskFiles};
 use crate::trials::Heard;
+use crate::{gaze_file, recorded_gaze};
 use anyhow::{Result, ensure};
 use spikeloop_devices::amplifier::Block;
 use spikeloop_devices::intan::Recording;
@@ -41,7 +41,7 @@ impl Behaviour {
         }
         if let Some(path) = gaze {
             ensure!(!events.is_empty(), "--gaze needs --events, which say when the animal had to fixate");
-            anyhow::bail!("cannot read {} yet", path.display());
+            files.gaze = gaze_file::read(path, &config.gaze, &files.events)?;
         }
         Ok(Self::Files(files))
     }

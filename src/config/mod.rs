@@ -6,7 +6,7 @@ pub use overrides::Override;
 
 use crate::analysis::AnalysisSettings;
 use crate::arrays::ArraySettings;
-use crate::fixation::{AbortSettings, Calibration, FixationSettings, GazeSettings, GazeSource};
+use crate::fixation::{AbortSettings, FixationSettings, GazeSettings, GazeSource};
 use crate::signal::{DetectorSettings, OnsetSettings};
 use crate::stimuli::Stimuli;
 use crate::tables::{read_stimuli, read_text};
@@ -157,15 +157,6 @@ impl Config {
             photodiode: self.onsets.photodiode.is_some(),
             task_verdict_decides: !self.abort.is_configured(),
         }
-    }
-
-    pub fn read_calibration(&self) -> Result<Option<Calibration>> {
-        let read = |path: &Path| {
-            serde_json::from_str(&read_text(path, MAX_RIG_FILE_BYTES)?).with_context(|| {
-                format!("{} is not a gaze calibration; `calibrate` makes one", path.display())
-            })
-        };
-        self.gaze.calibration.as_deref().map(read).transpose()
     }
 
     /// Empty if no table is named.

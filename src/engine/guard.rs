@@ -89,8 +89,9 @@ impl Watch {
     fn abort(&mut self, broken: Option<Break>, since: Instant) {
         let Some(broken) = broken else { return };
         let now_s = self.shared.clock.now_s();
-        self.outputs.iter_mut().for_each(|output| output.abort(broken.trial, now_s));
+        // The serial port is last, since a write to it can wait for USB.
         self.publisher.abort(&broken);
+        self.outputs.iter_mut().for_each(|output| output.abort(broken.trial, now_s));
         self.hub.post(News::Break(broken, since.elapsed()));
         self.shared.progress().aborts += 1;
     }

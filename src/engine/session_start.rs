@@ -5,6 +5,7 @@ use super::detector::Current;
 use crate::config::Config;
 use crate::detection;
 use crate::fixation::Calibration;
+use crate::gaze_file::read_calibration;
 use crate::record::Action;
 use crate::store::{Session, Setup, Writer, day_name};
 use crate::trials::{Evidence, Trials};
@@ -25,7 +26,7 @@ impl Stages {
         let config = &setup.config;
         Ok(Self {
             trials: Trials::new(&config.trials, config.trial_context(), setup.stimuli.clone()),
-            calibration: config.read_calibration()?,
+            calibration: read_calibration(&config.gaze)?,
             worker: Worker { name: day_name(path), setup, ..Worker::default() },
             interrupted: None,
             multiplier: None,
@@ -66,7 +67,7 @@ impl Stages {
             ),
             calibration: session
                 .last_body("calibration")?
-                .map_or_else(|| config.read_calibration(), |saved| Ok(Some(saved)))?,
+                .map_or_else(|| read_calibration(&config.gaze), |saved| Ok(Some(saved)))?,
             worker: Worker {
                 name: day_name(writer.path()),
                 setup,

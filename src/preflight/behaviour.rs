@@ -5,6 +5,7 @@ use super::voltage::status;
 use crate::config::{Config, TaskSource};
 use crate::engine::Inputs;
 use crate::fixation::{GazeMapper, GazeSource};
+use crate::gaze_file::read_calibration;
 use crate::stimuli::Stimuli;
 use anyhow::Result;
 use spikeloop_devices::clock::Clock;
@@ -87,7 +88,8 @@ pub fn check(config: &Config, stimuli: &Stimuli, listen: Duration) -> Checklist 
         );
     }
 
-    let mapper = config.read_calibration().and_then(|calibration| GazeMapper::new(&config.gaze, calibration));
+    let mapper =
+        read_calibration(&config.gaze).and_then(|calibration| GazeMapper::new(&config.gaze, calibration));
     if list
         .passed("gaze", mapper)
         .is_some_and(|mapper| config.gaze.source != GazeSource::None && !mapper.is_calibrated())
