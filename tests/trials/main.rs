@@ -3,6 +3,7 @@
 mod blocks;
 mod counts;
 mod live;
+mod rig;
 mod scene;
 mod session;
 mod sweeps;
