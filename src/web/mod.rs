@@ -1,38 +1,33 @@
-//! The dashboard.
+//! The dashboard, and the report that shares its figures.
+//!
+//! The engine's threads only hand data over (`feed`, `tap`). One thread folds them into the `state`
+//! and serves it (`server`). A page is sent what has changed when it has taken its previous frame
+//! (`viewer`), so nothing ever queues up for it.
 
+mod access;
+mod board;
+mod feed;
+mod page;
+mod probe;
+mod scope;
+mod server;
+mod settings;
+mod state;
+mod tap;
+mod viewer;
+
+pub use server::Dashboard;
+pub use settings::DashboardSettings;
+
+use crate::analysis::Analysis;
 use crate::engine::{Observer, Operator, Tap};
-use crate::store::Session;
-use anyhow::Result;
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct DashboardSettings {
-    pub address: String,
-}
-
-impl Default for DashboardSettings {
-    fn default() -> Self {
-        Self { address: "127.0.0.1:7878".into() }
-    }
-}
-
-impl DashboardSettings {
-    pub fn validate(&self) -> Result<()> {
-        Ok(())
-    }
-}
-
-/// Serves until it is dropped.
-pub struct Dashboard {
-    url: String,
-}
-
-impl Dashboard {
-    pub fn url(&self) -> &str {
-        &self.url
-    }
-}
+use crate::record::Decoded;
+use crate::store::{Results, Session};
+use anyhow::{Context, Result};
+use board::{Board, Link};
+use serde_json::json;
+use server::Listener;
+use state::{State, Topic};
 
 pub struct Live {
     pub dashboard: Dashboard,
@@ -41,6 +36,34 @@ pub struct Live {
 }
 
 /// `None` if the address is `config::OFF`. `session` is what has been stored so far.
-pub fn start(_settings: &DashboardSettings, _session: &Session, _operator: Operator) -> Result<Option<Live>> {
-    Ok(None)
+pub fn start(settings: &DashboardSettings, session: &Session, operator: Operator) -> Result<Option<Live>> {
+    let Some(listener) = Listener::bind(settings)? else { return Ok(None) };
+    let (feed, inbox) = feed::pair();
+    let (tap, outlet) = tap::pair();
+    let link = Link { inbox, probe: probe::Probe::new(outlet), operator };
+    let dashboard = listener.serve(Board::new(State::resumed(session)?, Some(link)))?;
+    Ok(Some(Live { dashboard, observer: Box::new(feed), tap: Box::new(tap) }))
+}
+
+/// The same page on a stored session, without controls.
+pub fn view(settings: &DashboardSettings, session: &Session) -> Result<Dashboard> {
+    let listener = Listener::bind(settings)?.context("give an address to show the session on")?;
+    listener.serve(Board::new(State::saved(session)?, None))
+}
+
+/// One self-contained page. If there is no `analysis`, it says why.
+pub fn report(session: &Session, results: &Results, analysis: &Result<Analysis, String>) -> Result<String> {
+    let presentations = results.day.presentations.iter().cloned();
+    let presentations = presentations.map(|presentation| Decoded { presentation, position_deg: None });
+    let state = State::recounted(session, results.config.clone(), presentations.collect())?;
+    let topics: serde_json::Map<_, _> = Topic::ALL.iter().map(|&topic| (topic.name().into(), state.show(topic))).collect();
+    let mut settings = toml::Table::try_from(&results.config)?;
+    settings.remove("dashboard");
+    Ok(page::report(&json!({
+        "topics": topics,
+        "analysis": analysis.as_ref().ok(),
+        "no_analysis": analysis.as_ref().err(),
+        "settings": settings.to_string(),
+        "version": env!("CARGO_PKG_VERSION"),
+    })))
 }
