@@ -11,6 +11,7 @@ use crate::trials::{BlockEnd, ClockFit, Heard, Presentation};
 use serde::{Deserialize, Serialize};
 use spikeloop_devices::amplifier::RecordingInfo;
 use spikeloop_devices::notice::Notice;
+use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", content = "body", rename_all = "snake_case")]
@@ -34,6 +35,8 @@ pub enum Record {
     Advice(Advice),
     Calibration(Calibration),
     GazeByCondition(GazeSummary),
+    /// The channels that are flagged from now on, by name, each with its fault.
+    ChannelFaults(BTreeMap<String, String>),
     /// The log, alarms included.
     Notice(Notice),
     Action(Timed),

@@ -84,21 +84,31 @@ pub fn from_volts(
     Ok((gaze, mapper.drain().map(Record::from).collect()))
 }
 
-/// Mean gaze by condition, if the session has any gaze.
-pub fn by_condition(session: &Session, config: &Config, presentations: &[Decoded]) -> Result<Vec<Record>> {
+/// Gives `by_condition` the session's events and gaze in step, and `also` each batch of gaze.
+pub fn feed(
+    session: &Session,
+    by_condition: &mut GazeByCondition,
+    mut also: impl FnMut(&[GazeSample]),
+) -> Result<()> {
     let heard = session.heard()?.into_iter();
     let events: Vec<TaskEvent> = heard
         .filter_map(|heard| if let Input::Task(event) = heard.input { Some(event) } else { None })
         .collect();
     let mut cursor = Cursor::new(&events);
-    let mut by_condition = GazeByCondition::new(&config.gaze);
     session.for_each_gaze(|samples| {
         for sample in samples {
             cursor.due(sample.time_s).iter().for_each(|event| by_condition.task(event));
             by_condition.gaze(sample);
         }
+        also(samples);
         Ok(())
-    })?;
+    })
+}
+
+/// Mean gaze by condition, if the session has any gaze.
+pub fn by_condition(session: &Session, config: &Config, presentations: &[Decoded]) -> Result<Vec<Record>> {
+    let mut by_condition = GazeByCondition::new(&config.gaze);
+    feed(session, &mut by_condition, |_| {})?;
     let summary = by_condition.summary(presentations.iter().map(|decoded| &decoded.presentation));
     let notice = summary.warning.is_some().then(|| Record::Notice(summary.notice()));
     let has_gaze = !summary.conditions.is_empty();

@@ -6,6 +6,7 @@ use super::analog_gaze::AnalogGaze;
 use super::analyst::{Job, Outcome};
 use super::detector::{Detected, Step};
 use super::health::Monitor;
+use super::operator::Request;
 use super::ring::{Bell, Consumer};
 use super::shared::Shared;
 use crate::detection::Gatherer;
@@ -41,7 +42,7 @@ pub struct Wires {
     pub bell: Bell,
     pub detected: Consumer<Detected>,
     pub news: Receiver<News>,
-    pub actions: Receiver<Action>,
+    pub actions: Receiver<Request>,
     pub outcomes: Receiver<Outcome>,
 }
 
@@ -85,7 +86,10 @@ impl Hub {
                 wires.detected.give_back(slot);
             }
             wires.outcomes.try_iter().for_each(|outcome| self.outcome(outcome));
-            wires.actions.try_iter().for_each(|action| self.act(action));
+            wires.actions.try_iter().for_each(|request| match request {
+                Request::Act(action) => self.act(action),
+                Request::Report(record) => self.record(*record),
+            });
             self.trials.tick(self.shared.clock.now_s());
             self.deliver();
             if assessed.elapsed() >= HEALTH_EVERY {

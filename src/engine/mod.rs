@@ -133,11 +133,13 @@ impl Engine {
         }
         let mut writer = writer.context("the session file was lost track of")?;
         let concluded = conclude(&mut writer, true);
+        let path = writer.path().to_owned();
         writer.close()?;
         concluded
             .context("the session is saved, but its final results could not be computed")?
             .iter()
             .for_each(show);
+        self.dashboard.iter().for_each(|dashboard| dashboard.show_final(&path));
         Ok(self.dashboard)
     }
 }

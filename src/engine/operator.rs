@@ -1,15 +1,20 @@
 //! The operator's way into a running session.
 
 use super::shared::Mailbox;
-use crate::record::Action;
+use crate::record::{Action, Record};
 use crate::signal::DetectorSettings;
 use anyhow::{Result, ensure};
 
 const MAX_TEXT_BYTES: usize = 10_000;
 
+pub enum Request {
+    Act(Action),
+    Report(Box<Record>),
+}
+
 #[derive(Clone)]
 pub struct Operator {
-    pub(super) hub: Mailbox<Action>,
+    pub(super) hub: Mailbox<Request>,
     pub(super) detector: DetectorSettings,
 }
 
@@ -30,7 +35,12 @@ impl Operator {
             }
             Action::CloseBlock => {}
         }
-        ensure!(self.hub.try_post(action), "the session has ended, or is busy");
+        ensure!(self.hub.try_post(Request::Act(action)), "the session has ended, or is busy");
         Ok(())
+    }
+
+    /// Stores and announces what the dashboard has found. Never waits; returns whether it was taken.
+    pub fn report(&self, record: Record) -> bool {
+        self.hub.try_post(Request::Report(Box::new(record)))
     }
 }
