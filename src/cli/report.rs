@@ -32,7 +32,8 @@ pub fn run(args: Args, printer: Printer) -> Result<()> {
     let mut days = session.setup()?.earlier;
     days.push(results.day.clone());
     // A day that cannot be analysed still has a report, which says why.
-    let analysis = analyze(&results.config.analysis, &days, &Options::default()).map_err(|error| format!("{error:#}"));
+    let analysis =
+        analyze(&results.config.analysis, &days, &Options::default()).map_err(|error| format!("{error:#}"));
     let page = web::report(&session, &results, &analysis)?;
     output::write_file(&args.out, args.overwrite, page.as_bytes())?;
     let document = json!({
@@ -40,6 +41,7 @@ pub fn run(args: Args, printer: Printer) -> Result<()> {
         "conclusion": analysis.as_ref().ok().map(|analysis| &analysis.conclusion),
         "no_analysis": analysis.as_ref().err(),
     });
-    let verdict = analysis.map_or_else(|why| format!("It holds no analysis: {why}"), |analysis| analysis.conclusion);
+    let verdict =
+        analysis.map_or_else(|why| format!("It holds no analysis: {why}"), |analysis| analysis.conclusion);
     printer.either(&document, format_args!("Wrote {out}. {verdict}"))
 }

@@ -35,7 +35,10 @@ impl Access {
             return Err((StatusCode::FORBIDDEN, "Other sites may not use the dashboard."));
         }
         if self.token.as_ref().is_some_and(|ours| !is_same(ours, token.unwrap_or_default())) {
-            return Err((StatusCode::UNAUTHORIZED, "Open the address that spikeloop printed, with its token."));
+            return Err((
+                StatusCode::UNAUTHORIZED,
+                "Open the address that spikeloop printed, with its token.",
+            ));
         }
         Ok(())
     }

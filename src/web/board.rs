@@ -49,7 +49,10 @@ impl Board {
     pub fn act(&self, action: Action) -> Result<()> {
         let link = self.link.as_ref().context("the session is not running")?;
         if let Action::Exclude { channel, .. } = &action {
-            self.state.channels.index_of(channel).with_context(|| format!("there is no channel {channel}"))?;
+            self.state
+                .channels
+                .index_of(channel)
+                .with_context(|| format!("there is no channel {channel}"))?;
         }
         link.operator.act(action)
     }

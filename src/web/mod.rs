@@ -56,7 +56,8 @@ pub fn report(session: &Session, results: &Results, analysis: &Result<Analysis, 
     let presentations = results.day.presentations.iter().cloned();
     let presentations = presentations.map(|presentation| Decoded { presentation, position_deg: None });
     let state = State::recounted(session, results.config.clone(), presentations.collect())?;
-    let topics: serde_json::Map<_, _> = Topic::ALL.iter().map(|&topic| (topic.name().into(), state.show(topic))).collect();
+    let topics: serde_json::Map<_, _> =
+        Topic::ALL.iter().map(|&topic| (topic.name().into(), state.show(topic))).collect();
     let mut settings = toml::Table::try_from(&results.config)?;
     settings.remove("dashboard");
     Ok(page::report(&json!({

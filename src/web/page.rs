@@ -36,7 +36,8 @@ pub fn report(data: &Value) -> String {
 }
 
 fn document(template: &str, style: &str, data: &Value) -> String {
-    let imports: Map<String, Value> = MODULES.iter().map(|(name, code)| (name.to_string(), data_url(name, code).into())).collect();
+    let imports: Map<String, Value> =
+        MODULES.iter().map(|(name, code)| (name.to_string(), data_url(name, code).into())).collect();
     let head = format!(
         "{}<style>{}{style}</style>\n<script type=\"importmap\">{}</script>\n\
          <script type=\"application/json\" id=\"data\">{}</script>",

@@ -32,7 +32,8 @@ impl Probe {
     /// Returns each channel's quality, if that has just been judged.
     pub fn tend(&mut self, state: &State) -> Option<Vec<Quality>> {
         let start = state.channels.current()?;
-        self.scopes.retain(|(scope, asked)| scope.recording == start.recording && asked.elapsed() < UNWATCHED);
+        self.scopes
+            .retain(|(scope, asked)| scope.recording == start.recording && asked.elapsed() < UNWATCHED);
         for (index, slot) in self.outlet.traced.iter().enumerate() {
             slot.store(self.scopes.get(index).map_or(UNUSED, |(scope, _)| scope.channel.into()), Relaxed);
         }
@@ -59,7 +60,9 @@ impl Probe {
 
     fn judge(&mut self, start: &RecordingStart) -> Option<Vec<Quality>> {
         let rate_hz = start.info.sample_rate_hz;
-        if let Some((mut block, _)) = self.resting.take_if(|(_, judged)| judged.is_none_or(|at| at.elapsed() >= JUDGE_EVERY)) {
+        if let Some((mut block, _)) =
+            self.resting.take_if(|(_, judged)| judged.is_none_or(|at| at.elapsed() >= JUDGE_EVERY))
+        {
             // Sizing it here, and touching its pages, spares the detector's thread both.
             let frames = (JUDGED_S * rate_hz).ceil() as usize;
             block.reshape(&start.info, 0, frames);
@@ -68,7 +71,8 @@ impl Probe {
         }
         let snapshot = self.outlet.filled.try_recv().ok()?;
         let is_usable = snapshot.is_full() && snapshot.recording == start.recording;
-        let qualities = is_usable.then(|| channel_quality(&snapshot.block, rate_hz, &arrays::groups(&start.electrodes)));
+        let qualities =
+            is_usable.then(|| channel_quality(&snapshot.block, rate_hz, &arrays::groups(&start.electrodes)));
         self.resting = Some((snapshot.block, is_usable.then(Instant::now)));
         qualities
     }

@@ -4,8 +4,8 @@ use super::state::{RecentSpikes, round};
 use super::tap::Word;
 use crate::record::RecordingStart;
 use crate::signal::{DetectorSettings, Span, zero_phase};
-use rustfft::num_complex::Complex32;
 use rustfft::algorithm::Radix4;
+use rustfft::num_complex::Complex32;
 use rustfft::{Fft, FftDirection};
 use serde_json::{Value, json};
 use spikeloop_devices::amplifier::MICROVOLTS_PER_STEP;
@@ -59,7 +59,9 @@ impl Scope {
             spikes: Vec::new(),
             waveforms: VecDeque::new(),
             fft: Radix4::new(FFT_POINTS, FftDirection::Forward),
-            window: (0..FFT_POINTS).map(|index| (PI * index as f32 / FFT_POINTS as f32).sin().powi(2)).collect(),
+            window: (0..FFT_POINTS)
+                .map(|index| (PI * index as f32 / FFT_POINTS as f32).sin().powi(2))
+                .collect(),
             power: Vec::new(),
             power_at: i64::MIN,
         }
@@ -106,7 +108,9 @@ impl Scope {
         let newest = self.waveforms.back().map_or(i64::MIN, |(sample, _)| *sample);
         for &sample in self.spikes.iter().filter(|&&sample| sample > newest) {
             let at = sample - self.traced.start;
-            let cut = usize::try_from(at + before).ok().and_then(|from| self.trace_uv.get(from..=(at + after) as usize));
+            let cut = usize::try_from(at + before)
+                .ok()
+                .and_then(|from| self.trace_uv.get(from..=(at + after) as usize));
             self.waveforms.extend(cut.map(|waveform| (sample, waveform.to_vec())));
         }
         self.waveforms.drain(..self.waveforms.len().saturating_sub(WAVEFORMS));
@@ -114,7 +118,8 @@ impl Scope {
 
     fn renew_spectrum(&mut self) {
         let mean = self.words.iter().map(|&word| i64::from(word)).sum::<i64>() as f32 / FFT_POINTS as f32;
-        let windowed = self.words.iter().zip(&self.window).map(|(&word, weight)| (f32::from(word) - mean) * weight);
+        let windowed =
+            self.words.iter().zip(&self.window).map(|(&word, weight)| (f32::from(word) - mean) * weight);
         let mut bins: Vec<Complex32> = windowed.map(Complex32::from).collect();
         self.fft.process(&mut bins);
         // One-sided; the squares of a Hann window add up to three eighths of its length.
@@ -129,7 +134,8 @@ impl Scope {
     /// The lowest and highest value in each column, so that no spike is thinned away.
     pub fn show_trace(&self) -> Value {
         let columns = self.trace_uv.chunks(self.trace_uv.len().div_ceil(TRACE_COLUMNS).max(1));
-        let extremes = |column: &[f32]| [f32::min, f32::max].map(|pick| column.iter().copied().fold(column[0], pick));
+        let extremes =
+            |column: &[f32]| [f32::min, f32::max].map(|pick| column.iter().copied().fold(column[0], pick));
         let ms = |sample: i64| round((sample - self.traced.end) as f64 * 1e3 / self.rate_hz, 2);
         json!({
             "start_ms": ms(self.traced.start),
@@ -139,11 +145,13 @@ impl Scope {
     }
 
     pub fn show_shapes(&self) -> Value {
-        let rounded = |(_, waveform): &(i64, Vec<f32>)| waveform.iter().map(|&uv| round(uv, 1)).collect::<Vec<_>>();
+        let rounded =
+            |(_, waveform): &(i64, Vec<f32>)| waveform.iter().map(|&uv| round(uv, 1)).collect::<Vec<_>>();
         let mut spectrum = Vec::new();
         let mut from = 2;
         while from < self.power.len() {
-            let to = ((from as f64 * SPECTRUM_BANDS_PER_OCTAVE.recip().exp2()).ceil() as usize).min(self.power.len());
+            let to = ((from as f64 * SPECTRUM_BANDS_PER_OCTAVE.recip().exp2()).ceil() as usize)
+                .min(self.power.len());
             let hz = (from + to - 1) as f64 / 2.0 * self.rate_hz / FFT_POINTS as f64;
             let power = self.power[from..to].iter().sum::<f32>() / (to - from) as f32;
             spectrum.push([round(hz, 1), round(10.0 * power.max(1e-9).log10(), 1)]);

@@ -59,7 +59,10 @@ pub struct Dashboard {
 enum PageSays {
     /// It has taken the last frame.
     Ready,
-    Watch { channel: Option<String>, hidden: bool },
+    Watch {
+        channel: Option<String>,
+        hidden: bool,
+    },
     Act(Action),
 }
 
@@ -74,7 +77,9 @@ impl Listener {
         settings.validate()?;
         let Some(address) = settings.socket_address()? else { return Ok(None) };
         let socket = TcpListener::bind(address).with_context(|| {
-            format!("the dashboard cannot listen on {address}; if another spikeloop is there, choose another port")
+            format!(
+                "the dashboard cannot listen on {address}; if another spikeloop is there, choose another port"
+            )
         })?;
         socket.set_nonblocking(true)?;
         Ok(Some(Self { access: Access::new(socket.local_addr()?, settings.token.clone()), socket }))
@@ -146,15 +151,24 @@ async fn beat(shared: &Arc<Shared>) {
         if let Some(path) = lock(&shared.closed).take_if(|_| shared.places.available_permits() < MAX_PAGES) {
             let shared = shared.clone();
             // A long day takes seconds, for which neither the pages nor an exit should wait.
-            std::thread::spawn(move || match Session::open(&path).and_then(|session| SessionState::saved(&session)) {
-                Ok(state) => lock(&shared.board).replace(state),
-                Err(error) => lock(&shared.board).state.warn(format!("These numbers are provisional: {error:#}")),
+            std::thread::spawn(move || {
+                match Session::open(&path).and_then(|session| SessionState::saved(&session)) {
+                    Ok(state) => lock(&shared.board).replace(state),
+                    Err(error) => {
+                        lock(&shared.board).state.warn(format!("These numbers are provisional: {error:#}"))
+                    }
+                }
             });
         }
     }
 }
 
-async fn admit(State(shared): State<Arc<Shared>>, Query(given): Query<Credentials>, request: Request, next: Next) -> Response {
+async fn admit(
+    State(shared): State<Arc<Shared>>,
+    Query(given): Query<Credentials>,
+    request: Request,
+    next: Next,
+) -> Response {
     match shared.access.check(request.headers(), given.token.as_deref()) {
         Ok(()) => next.run(request).await,
         Err(refusal) => refusal.into_response(),
@@ -172,10 +186,12 @@ async fn document() -> impl IntoResponse {
 
 async fn connect(State(shared): State<Arc<Shared>>, upgrade: WebSocketUpgrade) -> Response {
     let Ok(place) = shared.places.clone().try_acquire_owned() else {
-        return (StatusCode::SERVICE_UNAVAILABLE, format!("{MAX_PAGES} pages are open; close one.")).into_response();
+        return (StatusCode::SERVICE_UNAVAILABLE, format!("{MAX_PAGES} pages are open; close one."))
+            .into_response();
     };
     // The whole read buffer is zeroed for every message, and a page's messages are tiny.
-    let upgrade = upgrade.read_buffer_size(4096).max_message_size(MAX_REQUEST_BYTES).max_frame_size(MAX_REQUEST_BYTES);
+    let upgrade =
+        upgrade.read_buffer_size(4096).max_message_size(MAX_REQUEST_BYTES).max_frame_size(MAX_REQUEST_BYTES);
     upgrade.on_upgrade(async move |socket| {
         converse(socket, &shared).await;
         drop(place);

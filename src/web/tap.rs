@@ -49,16 +49,28 @@ pub fn pair() -> (VoltageTap, Outlet) {
     let traced = Arc::new([const { AtomicUsize::new(UNUSED) }; TRACES]);
     let (words_in, words) = HeapRb::new(WORDS_QUEUED).split();
     let ((orders, orders_out), (filled_in, filled)) = (bounded(1), bounded(1));
-    let tap = VoltageTap { traced: traced.clone(), words: words_in, orders: orders_out, filling: None, filled: filled_in };
+    let tap = VoltageTap {
+        traced: traced.clone(),
+        words: words_in,
+        orders: orders_out,
+        filling: None,
+        filled: filled_in,
+    };
     (tap, Outlet { traced, words, orders, filled })
 }
 
 impl Tap for VoltageTap {
     fn voltage(&mut self, start: &RecordingStart, block: &Block) {
         let (recording, channels) = (start.recording, start.info.channels.len());
-        for channel in self.traced.iter().map(|slot| slot.load(Relaxed)).filter(|&channel| channel < channels) {
+        for channel in self.traced.iter().map(|slot| slot.load(Relaxed)).filter(|&channel| channel < channels)
+        {
             let frames = block.amplifier.chunks_exact(channels).zip(block.first_sample..);
-            let word = |(frame, sample): (&[i16], i64)| Word { sample, recording, channel: channel as u16, value: frame[channel] };
+            let word = |(frame, sample): (&[i16], i64)| Word {
+                sample,
+                recording,
+                channel: channel as u16,
+                value: frame[channel],
+            };
             self.words.push_iter(frames.map(word));
         }
         let Some(mut snapshot) = self.filling.take().or_else(|| self.orders.try_recv().ok()) else { return };

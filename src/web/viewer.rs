@@ -45,7 +45,8 @@ impl Viewer {
         };
         let state = &board.state;
         for topic in Topic::ALL {
-            let every = if self.is_hidden && topic != Topic::Alarms { Duration::MAX } else { topic.least_interval() };
+            let every =
+                if self.is_hidden && topic != Topic::Alarms { Duration::MAX } else { topic.least_interval() };
             offer(topic.name(), state.version(topic), every, &|| state.show(topic));
         }
         let name = self.channel.as_deref().filter(|_| !self.is_hidden);
@@ -54,7 +55,9 @@ impl Viewer {
                 shown["channel"] = name.into();
                 shown
             };
-            offer("raster", state.version(Topic::Population), RASTER_EVERY, &|| named(state.responses.show_channel(name)));
+            offer("raster", state.version(Topic::Population), RASTER_EVERY, &|| {
+                named(state.responses.show_channel(name))
+            });
             let live = board.link.as_mut().zip(state.channels.current());
             if let Some(scope) = live.and_then(|(link, start)| link.probe.watch(start, index)) {
                 let version = scope.traced.end as u64;

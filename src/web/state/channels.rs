@@ -82,7 +82,9 @@ impl Channels {
         // A silent channel's count would otherwise fade into subnormals, which are slow.
         self.spikes.iter_mut().for_each(|spikes| *spikes = (*spikes * kept).max(1e-9));
         self.seconds = self.seconds * kept + seconds as f32;
-        channels.for_each(|channel| self.spikes.get_mut(usize::from(channel)).into_iter().for_each(|spikes| *spikes += 1.0));
+        channels.for_each(|channel| {
+            self.spikes.get_mut(usize::from(channel)).into_iter().for_each(|spikes| *spikes += 1.0)
+        });
     }
 
     /// Returns what is news. A flag changes when two checks in a row agree, so that chewing sets none.
@@ -99,7 +101,8 @@ impl Channels {
         let mut news = Vec::new();
         for group in arrays::groups(&start.electrodes) {
             let array = &start.electrodes[group[0]].array;
-            let flagged = group.iter().filter(|&&index| faults.contains_key(&start.info.channels[index].name)).count();
+            let flagged =
+                group.iter().filter(|&&index| faults.contains_key(&start.info.channels[index].name)).count();
             let key = format!("channels.{array}");
             if 2 * flagged <= group.len() {
                 news.extend(self.failed_arrays.remove(array).then(|| Record::Notice(Notice::info(&key, ""))));
@@ -138,7 +141,11 @@ impl Channels {
     }
 
     pub fn show_rates(&self) -> Value {
-        self.spikes.iter().filter(|_| self.seconds > 0.0).map(|spikes| round(spikes / self.seconds, 1)).collect()
+        self.spikes
+            .iter()
+            .filter(|_| self.seconds > 0.0)
+            .map(|spikes| round(spikes / self.seconds, 1))
+            .collect()
     }
 
     pub fn show_sites(&self) -> Value {

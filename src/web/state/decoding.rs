@@ -19,16 +19,21 @@ impl Decoding {
     pub fn decoder(&mut self, decoder: DecoderSummary) {
         let DecoderSummary { trained_on, accuracy, gain, .. } = &decoder;
         let repetitions = trained_on.presentations as f64 / trained_on.images.max(1) as f64;
-        self.growth.insert(trained_on.presentations, json!({ "repetitions": repetitions, "accuracy": accuracy, "gain": gain }));
+        self.growth.insert(
+            trained_on.presentations,
+            json!({ "repetitions": repetitions, "accuracy": accuracy, "gain": gain }),
+        );
         self.decoder = Some(decoder);
     }
 
     pub fn shift(&mut self, report: ShiftReport) {
         let shifts = report.shifts.iter().map(|(name, contrast)| {
-            let [x, y] = [&contrast.x, &contrast.y].map(|shift| json!({ "mean": shift.mean, "interval": shift.interval }));
+            let [x, y] = [&contrast.x, &contrast.y]
+                .map(|shift| json!({ "mean": shift.mean, "interval": shift.interval }));
             (name.clone(), json!({ "x": x, "y": y }))
         });
-        self.history.insert(report.block, json!({ "block": report.block, "shifts": shifts.collect::<Map<_, _>>() }));
+        self.history
+            .insert(report.block, json!({ "block": report.block, "shifts": shifts.collect::<Map<_, _>>() }));
         self.report = Some(report);
     }
 

@@ -61,7 +61,9 @@ impl EyeState {
     pub fn hear(&mut self, unix_s: f64, input: &Input) {
         match input {
             Input::Task(event) => match event.kind {
-                TaskEventKind::Arm { centre_deg, .. } => (self.centre_deg, self.is_armed) = (centre_deg, true),
+                TaskEventKind::Arm { centre_deg, .. } => {
+                    (self.centre_deg, self.is_armed) = (centre_deg, true)
+                }
                 TaskEventKind::Disarm | TaskEventKind::TrialEnd { .. } => self.is_armed = false,
                 _ => {}
             },
@@ -117,8 +119,12 @@ impl EyeState {
         let drift = runs.filter_map(|run| {
             let conditions = self.by_condition.summary(run.iter().copied()).conditions;
             let trials: usize = conditions.iter().map(|gaze| gaze.trials).sum();
-            let sum = |axis: usize| conditions.iter().map(|gaze| gaze.mean_deg[axis] * gaze.trials as f64).sum::<f64>();
-            (trials > 0).then(|| [f64::from(run[0].id + 1), round(sum(0) / trials as f64, 3), round(sum(1) / trials as f64, 3)])
+            let sum = |axis: usize| {
+                conditions.iter().map(|gaze| gaze.mean_deg[axis] * gaze.trials as f64).sum::<f64>()
+            };
+            (trials > 0).then(|| {
+                [f64::from(run[0].id + 1), round(sum(0) / trials as f64, 3), round(sum(1) / trials as f64, 3)]
+            })
         });
         let eyes = self.calibration.iter().flat_map(|calibration| calibration.eyes.iter().flatten());
         json!({

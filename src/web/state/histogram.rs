@@ -32,7 +32,13 @@ pub struct Histogram {
 
 impl Histogram {
     pub fn new(bins: Bins, channels: usize, rate_hz: f64) -> Self {
-        let edge = |bin: usize| crate::trials::window_span(0, [bins.start_ms, bins.start_ms + bins.width_ms * bin as f64], rate_hz);
+        let edge = |bin: usize| {
+            crate::trials::window_span(
+                0,
+                [bins.start_ms, bins.start_ms + bins.width_ms * bin as f64],
+                rate_hz,
+            )
+        };
         let ends = (1..=bins.count).map(edge).map(|span| (span.end - span.start) as u32).collect();
         Self { sums: vec![0; bins.count * channels], channels, cuts: vec![0; bins.count], ends }
     }

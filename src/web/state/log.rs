@@ -41,7 +41,10 @@ impl Log {
             }
             Record::RecordingStarted(start) => {
                 let (channels, rate_hz) = (start.info.channels.len(), start.info.sample_rate_hz);
-                let text = format!("Recording {} began: {channels} channels at {rate_hz} Hz, from {}.", start.recording, start.info.origin);
+                let text = format!(
+                    "Recording {} began: {channels} channels at {rate_hz} Hz, from {}.",
+                    start.recording, start.info.origin
+                );
                 (Level::Info, text)
             }
             Record::RecordingEnded { recording } => (Level::Info, format!("Recording {recording} ended.")),
@@ -67,10 +70,14 @@ impl Log {
     /// Shows it at once, without waiting for the engine's next list.
     fn notice(&mut self, notice: &Notice) {
         let index = self.standing.iter().position(|alarm| alarm.notice.key == notice.key);
-        let same = index.map(|index| self.standing.remove(index)).filter(|old| old.notice.level == notice.level);
+        let same =
+            index.map(|index| self.standing.remove(index)).filter(|old| old.notice.level == notice.level);
         self.alarms_raised += u64::from(notice.level == Level::Alarm && same.is_none());
         if notice.level != Level::Info {
-            self.standing.push(Alarm { notice: notice.clone(), acknowledged: same.is_some_and(|old| old.acknowledged) });
+            self.standing.push(Alarm {
+                notice: notice.clone(),
+                acknowledged: same.is_some_and(|old| old.acknowledged),
+            });
         }
     }
 
@@ -82,7 +89,11 @@ impl Log {
             Action::Threshold { multiplier } => format!("Set the threshold to {multiplier} × noise."),
             Action::CloseBlock => "Closed the block.".to_owned(),
             Action::Acknowledge { key } => {
-                let alarm = self.standing.iter_mut().chain(self.own.values_mut()).find(|alarm| alarm.notice.key == *key);
+                let alarm = self
+                    .standing
+                    .iter_mut()
+                    .chain(self.own.values_mut())
+                    .find(|alarm| alarm.notice.key == *key);
                 let what = alarm.map_or(key, |alarm| {
                     alarm.acknowledged = true;
                     &alarm.notice.message
@@ -119,7 +130,8 @@ impl Log {
 
     pub fn show_alarms(&self) -> Value {
         let mut alarms: Vec<&Alarm> = self.standing.iter().chain(self.own.values()).collect();
-        alarms.sort_by_key(|alarm| (alarm.acknowledged, alarm.notice.level != Level::Alarm, &alarm.notice.key));
+        alarms
+            .sort_by_key(|alarm| (alarm.acknowledged, alarm.notice.level != Level::Alarm, &alarm.notice.key));
         json!(alarms)
     }
 

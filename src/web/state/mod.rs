@@ -127,7 +127,9 @@ impl State {
                 (self.health, self.health_at) = (Some(*health), Instant::now());
                 self.touch(&[Topic::Status]);
             }
-            Update::Missed => self.warn("This page fell behind, so its counts are too low. The session file is complete.".into()),
+            Update::Missed => self.warn(
+                "This page fell behind, so its counts are too low. The session file is complete.".into(),
+            ),
         }
     }
 
@@ -194,14 +196,17 @@ impl State {
     fn presentation(&mut self, mut decoded: Decoded) {
         let shown = &mut decoded.presentation;
         shown.counts = Vec::new();
-        let threshold_uv = shown.recording.zip(shown.onset_sample).and_then(|onset| self.channels.mean_threshold_uv(onset));
+        let threshold_uv =
+            shown.recording.zip(shown.onset_sample).and_then(|onset| self.channels.mean_threshold_uv(onset));
         self.responses.announce(shown);
         self.tally.add(decoded, threshold_uv);
         self.touch(&[Topic::Status, Topic::Population, Topic::Fixation]);
     }
 
     fn spikes(&mut self, batch: &SpikeBatch) {
-        let Some(start) = self.channels.current().filter(|start| start.recording == batch.recording) else { return };
+        let Some(start) = self.channels.current().filter(|start| start.recording == batch.recording) else {
+            return;
+        };
         let rate_hz = start.info.sample_rate_hz;
         let seconds = (batch.span.end - batch.span.start) as f64 / rate_hz;
         self.recorded_s += seconds;
@@ -212,7 +217,8 @@ impl State {
         if self.responses.cut(&mut self.spikes).unwrap_or(false) {
             self.touch(&[Topic::Population]);
         }
-        self.spikes.keep_last(((self.config.trials.longest_wait_s + responses::ADAPTER_LEAD_S) * rate_hz) as i64);
+        self.spikes
+            .keep_last(((self.config.trials.longest_wait_s + responses::ADAPTER_LEAD_S) * rate_hz) as i64);
         self.touch(&[Topic::Rates]);
     }
 
@@ -231,7 +237,10 @@ impl State {
     pub fn watch_engine(&mut self) {
         const KEY: &str = "dashboard.engine";
         let notice = match self.health_at.elapsed() > ENGINE_SILENCE {
-            true => Notice::alarm(KEY, "The engine has stopped reporting, so these numbers are old. Unless the session is being ended, look at its terminal."),
+            true => Notice::alarm(
+                KEY,
+                "The engine has stopped reporting, so these numbers are old. Unless the session is being ended, look at its terminal.",
+            ),
             false => Notice::info(KEY, ""),
         };
         if self.log.own(notice) {

@@ -3,8 +3,8 @@
 use super::histogram::{Bins, Histogram, Tick};
 use super::spikes::Source;
 use super::{push_bounded, round};
-use crate::analysis::ADAPTER_WINDOW_MS;
 use crate::analysis::math::fit_exponentials;
+use crate::analysis::offline::ADAPTER_WINDOW_MS;
 use crate::record::RecordingStart;
 use crate::signal::{Span, Spike};
 use crate::trials::{Presentation, window_span};
@@ -67,7 +67,8 @@ impl Responses {
     pub fn begin(&mut self, start: &RecordingStart) {
         let channels: Vec<String> = start.info.channels.iter().map(|channel| channel.name.clone()).collect();
         let rate_hz = start.info.sample_rate_hz;
-        let mut index = self.layouts.iter().position(|layout| layout.channels == channels && layout.rate_hz == rate_hz);
+        let mut index =
+            self.layouts.iter().position(|layout| layout.channels == channels && layout.rate_hz == rate_hz);
         if index.is_none() && self.layouts.len() < MOST_LAYOUTS {
             index = Some(self.layouts.len());
             self.layouts.push(Layout { channels, rate_hz, conditions: BTreeMap::new() });
@@ -120,7 +121,10 @@ impl Responses {
             let mut ticks = |span: Span| {
                 self.spikes.clear();
                 let is_whole = source.read(recording, span, &mut self.spikes)?;
-                let tick = |spike: &Spike| Tick { offset: (spike.sample - span.start) as u32, channel: spike.channel };
+                let tick = |spike: &Spike| Tick {
+                    offset: (spike.sample - span.start) as u32,
+                    channel: spike.channel,
+                };
                 anyhow::Ok(is_whole.then(|| self.spikes.iter().map(tick).collect::<Vec<_>>()))
             };
             if let Some(adapter) = shown.adapter_sample
@@ -143,13 +147,22 @@ impl Responses {
     }
 
     /// By condition: the number of cuts, and the mean rate of the wanted channels in each bin.
-    fn curves(&self, wanted: &dyn Fn(&str) -> bool, bins: Bins, pick: fn(&Gathered) -> &Histogram) -> Vec<(&str, i32, Vec<f64>)> {
+    fn curves(
+        &self,
+        wanted: &dyn Fn(&str) -> bool,
+        bins: Bins,
+        pick: fn(&Gathered) -> &Histogram,
+    ) -> Vec<(&str, i32, Vec<f64>)> {
         let mut totals: BTreeMap<&str, (i32, Vec<[f64; 2]>)> = BTreeMap::new();
         for layout in &self.layouts {
-            let channels: Vec<usize> = (0..layout.channels.len()).filter(|&index| wanted(&layout.channels[index])).collect();
-            for (condition, histogram) in layout.conditions.iter().map(|(name, gathered)| (name, pick(gathered))) {
+            let channels: Vec<usize> =
+                (0..layout.channels.len()).filter(|&index| wanted(&layout.channels[index])).collect();
+            for (condition, histogram) in
+                layout.conditions.iter().map(|(name, gathered)| (name, pick(gathered)))
+            {
                 if histogram.cuts[0] > 0 && !channels.is_empty() {
-                    let (cuts, sums) = totals.entry(condition).or_insert_with(|| (0, vec![[0.0; 2]; bins.count]));
+                    let (cuts, sums) =
+                        totals.entry(condition).or_insert_with(|| (0, vec![[0.0; 2]; bins.count]));
                     *cuts += histogram.cuts[0];
                     for (sum, [spikes, exposure]) in sums.iter_mut().zip(histogram.totals(&channels)) {
                         *sum = [sum[0] + spikes, sum[1] + exposure];
@@ -166,7 +179,10 @@ impl Responses {
 
     fn show_psth(&self, wanted: &dyn Fn(&str) -> bool) -> Value {
         let curves = self.curves(wanted, self.bins, |gathered| &gathered.image).into_iter();
-        show_curves(self.bins, curves.map(|(condition, n, rates)| json!({ "condition": condition, "n": n, "rates_hz": rates })))
+        show_curves(
+            self.bins,
+            curves.map(|(condition, n, rates)| json!({ "condition": condition, "n": n, "rates_hz": rates })),
+        )
     }
 
     pub fn show_population(&self, is_sound: &dyn Fn(&str) -> bool) -> Value {
@@ -180,10 +196,15 @@ impl Responses {
         let mut rows: BTreeMap<&str, BTreeMap<u32, Vec<f64>>> = BTreeMap::new();
         for layout in &self.layouts {
             let Some(channel) = layout.channels.iter().position(|own| own == name) else { continue };
-            let ms = |tick: &Tick| round(self.bins.start_ms + f64::from(tick.offset) * 1e3 / layout.rate_hz, 2);
-            let times = |ticks: &[Tick]| ticks.iter().filter(|tick| usize::from(tick.channel) == channel).map(ms).collect();
+            let ms =
+                |tick: &Tick| round(self.bins.start_ms + f64::from(tick.offset) * 1e3 / layout.rate_hz, 2);
+            let times = |ticks: &[Tick]| {
+                ticks.iter().filter(|tick| usize::from(tick.channel) == channel).map(ms).collect()
+            };
             for (condition, gathered) in &layout.conditions {
-                rows.entry(condition).or_default().extend(gathered.rows.iter().map(|(id, ticks)| (*id, times(ticks))));
+                rows.entry(condition)
+                    .or_default()
+                    .extend(gathered.rows.iter().map(|(id, ticks)| (*id, times(ticks))));
             }
         }
         let groups = rows.iter().map(|(condition, rows)| json!({ "condition": condition, "rows_ms": rows.values().collect::<Vec<_>>() }));

@@ -25,7 +25,8 @@ pub struct SpikeBatch {
 
 impl SpikeBatch {
     pub fn new(recording: u16, signal: &Signal) -> Self {
-        let packed = signal.spikes.iter().map(|spike| spike.sample << CHANNEL_BITS | i64::from(spike.channel));
+        let packed =
+            signal.spikes.iter().map(|spike| spike.sample << CHANNEL_BITS | i64::from(spike.channel));
         Self { recording, span: signal.span, gaps: signal.gaps.clone(), packed: packed.collect() }
     }
 
@@ -49,7 +50,9 @@ pub struct RecentSpikes {
 
 impl RecentSpikes {
     pub fn append(&mut self, batch: &SpikeBatch) {
-        if self.recording.replace(batch.recording) != Some(batch.recording) || batch.span.start != self.span.end {
+        if self.recording.replace(batch.recording) != Some(batch.recording)
+            || batch.span.start != self.span.end
+        {
             self.span.start = batch.span.start;
             self.packed.clear();
             self.gaps.clear();
@@ -60,7 +63,8 @@ impl RecentSpikes {
     }
 
     pub fn keep_last(&mut self, samples: i64) {
-        let surplus = self.packed.len().checked_sub(MOST_SPIKES).map(|index| unpack(&self.packed[index]).sample);
+        let surplus =
+            self.packed.len().checked_sub(MOST_SPIKES).map(|index| unpack(&self.packed[index]).sample);
         let start = self.span.start.max(self.span.end - samples).max(surplus.unwrap_or(i64::MIN));
         self.span.start = start;
         self.gaps.retain(|gap| gap.end > start);

@@ -23,10 +23,14 @@ impl Source for Stored<'_> {
     }
 
     fn read(&mut self, recording: u16, span: Span, into: &mut Vec<Spike>) -> Result<bool> {
-        let is_whole = self.recordings.get(usize::from(recording)).is_some_and(|RecordingEvidence { signal, .. }| {
-            let gap = signal.gaps.get(signal.gaps.partition_point(|gap| gap.end <= span.start));
-            signal.span.start <= span.start && span.end <= signal.span.end && !gap.is_some_and(|gap| gap.overlaps(span))
-        });
+        let is_whole = self.recordings.get(usize::from(recording)).is_some_and(
+            |RecordingEvidence { signal, .. }| {
+                let gap = signal.gaps.get(signal.gaps.partition_point(|gap| gap.end <= span.start));
+                signal.span.start <= span.start
+                    && span.end <= signal.span.end
+                    && !gap.is_some_and(|gap| gap.overlaps(span))
+            },
+        );
         if is_whole {
             self.spikes.spikes(recording, span, into)?;
         }
@@ -72,7 +76,9 @@ impl State {
             let Span { start, end } = signal.span;
             let (start, mut spikes) = (start.max(end - (RATE_S * sample_rate_hz) as i64), Vec::new());
             stored.spikes.spikes(stored.recordings.len() as u16 - 1, Span { start, end }, &mut spikes)?;
-            state.channels.count((end - start) as f64 / sample_rate_hz, spikes.iter().map(|spike| spike.channel));
+            state
+                .channels
+                .count((end - start) as f64 / sample_rate_hz, spikes.iter().map(|spike| spike.channel));
         }
         Ok(state)
     }

@@ -64,7 +64,9 @@ impl Tally {
                     Some((_, count)) => *count += 1,
                     None => self.aborts.push((broken.reason, 1)),
                 }
-                if let Some((_, held)) = self.recent_trials.iter_mut().rfind(|(trial, _)| *trial == broken.trial) {
+                if let Some((_, held)) =
+                    self.recent_trials.iter_mut().rfind(|(trial, _)| *trial == broken.trial)
+                {
                     *held = false;
                 }
             }
@@ -78,7 +80,8 @@ impl Tally {
         if let Some((old, threshold_uv)) = self.shown.remove(&shown.id) {
             self.count(&old.presentation, threshold_uv, -1);
         } else {
-            let new = Block { is_adapted: shown.condition != BASELINE, span_s: [shown.time_s; 2], announced: 0 };
+            let new =
+                Block { is_adapted: shown.condition != BASELINE, span_s: [shown.time_s; 2], announced: 0 };
             let block = self.blocks.entry(shown.block).or_insert(new);
             block.span_s[1] = shown.time_s;
             block.announced += 1;
@@ -91,8 +94,12 @@ impl Tally {
     }
 
     fn count(&mut self, shown: &Presentation, threshold_uv: Option<f32>, sign: i64) {
-        let has_place = self.conditions.len() < MOST_CONDITIONS || self.conditions.contains_key(&shown.condition);
-        let counts = self.conditions.entry(if has_place { &shown.condition } else { "(others)" }.to_owned()).or_default();
+        let has_place =
+            self.conditions.len() < MOST_CONDITIONS || self.conditions.contains_key(&shown.condition);
+        let counts = self
+            .conditions
+            .entry(if has_place { &shown.condition } else { "(others)" }.to_owned())
+            .or_default();
         counts.announced += sign;
         match &shown.rejection {
             Some(rejection) => *counts.rejected.entry(rejection.kind).or_default() += sign,
@@ -107,7 +114,8 @@ impl Tally {
     /// Seconds per block of one kind, over the latest run of them, without the block under way.
     fn pace_s(&self, is_adapted: bool) -> Option<f64> {
         let closed = self.blocks.values().rev().skip(1).skip_while(|block| block.is_adapted != is_adapted);
-        let run: Vec<&Block> = closed.take_while(|block| block.is_adapted == is_adapted).take(PACED_BLOCKS).collect();
+        let run: Vec<&Block> =
+            closed.take_while(|block| block.is_adapted == is_adapted).take(PACED_BLOCKS).collect();
         let seconds = run.first()?.span_s[1] - run.last()?.span_s[0];
         (seconds > 0.0).then(|| seconds / run.len() as f64)
     }
@@ -116,7 +124,8 @@ impl Tally {
     fn held(&self) -> Vec<bool> {
         let mut judged: Vec<(Option<i64>, bool)> = Vec::new();
         for shown in self.presentations().rev() {
-            let held = shown.rejection.as_ref().is_none_or(|rejection| rejection.kind != RejectionKind::Fixation);
+            let held =
+                shown.rejection.as_ref().is_none_or(|rejection| rejection.kind != RejectionKind::Fixation);
             let is_full = judged.len() == RECENT;
             match judged.last_mut() {
                 Some((trial, so_far)) if trial.is_some() && *trial == shown.trial => *so_far &= held,
@@ -127,17 +136,21 @@ impl Tally {
         if self.recent_trials.is_empty() {
             return judged.iter().rev().map(|(_, held)| *held).collect();
         }
-        self.recent_trials.iter().map(|&(trial, held)| held && !judged.contains(&(Some(trial), false))).collect()
+        self.recent_trials
+            .iter()
+            .map(|&(trial, held)| held && !judged.contains(&(Some(trial), false)))
+            .collect()
     }
 
     pub fn show(&self, stimuli: &Stimuli, is_live: bool) -> Value {
-        let conditions = self.conditions.iter().filter(|(_, counts)| counts.announced > 0).map(|(name, counts)| {
-            let [sum, count] = counts.thresholds_uv;
-            let mut row = json!(counts);
-            row["condition"] = name.as_str().into();
-            row["threshold_uv"] = (count > 0.0).then(|| round(sum / count, 2)).into();
-            row
-        });
+        let conditions =
+            self.conditions.iter().filter(|(_, counts)| counts.announced > 0).map(|(name, counts)| {
+                let [sum, count] = counts.thresholds_uv;
+                let mut row = json!(counts);
+                row["condition"] = name.as_str().into();
+                row["threshold_uv"] = (count > 0.0).then(|| round(sum / count, 2)).into();
+                row
+            });
         let recent = self.shown.values().rev().take(RECENT).map(|(Decoded { presentation: shown, position_deg }, _)| {
             json!({
                 "id": shown.id,

@@ -24,8 +24,10 @@ pub enum Topic {
 use Topic::*;
 
 impl Topic {
-    pub const ALL: [Self; 13] =
-        [Session, Status, Alarms, Log, Rates, Sites, Population, Gaze, Aborts, Fixation, Decoder, Shifts, Advice];
+    pub const ALL: [Self; 13] = [
+        Session, Status, Alarms, Log, Rates, Sites, Population, Gaze, Aborts, Fixation, Decoder, Shifts,
+        Advice,
+    ];
 
     pub fn name(self) -> &'static str {
         self.terms().0
