@@ -37,7 +37,7 @@ def day(tmp_path_factory: pytest.TempPathFactory) -> Day:
         "--channels 16 --images 12 --objects 4 --baseline-blocks 6 --adapter-blocks 1 --calibration-targets 0"
     )
     timing = "--adapter-ms 500 --between-trials-ms 1100"
-    faults = "--fault dropped-samples=0.1 --fault new-recording=0.04 --fault lost-pulse"
+    faults = "--fault dropped-samples=0.1 --fault new-recording=0.12 --fault lost-pulse"
     spikeloop(
         "simulate", "--offline", "--out", rig, "--task", "mworks", *f"{design} {timing} {faults}".split()
     )

@@ -96,8 +96,8 @@ def test_a_task_is_heard_and_its_trial_aborted(run: Run, tmp_path: Path) -> None
         health = wait_for(subscriber, lambda message: message.topic == "health", lambda: None)
         assert health["malformed"] == task.dropped == gaze.dropped == 0
     run.process.send_signal(getattr(signal, "CTRL_BREAK_EVENT", signal.SIGINT))
-    run.process.communicate(timeout=DEADLINE_S)
-    assert run.process.returncode == 0
+    _, said = run.process.communicate(timeout=DEADLINE_S)
+    assert run.process.returncode == 0, said
     spikeloop("export", tmp_path / "day.spikeloop", "--out", tmp_path / "export")
     table = pd.read_csv(tmp_path / "export/presentations.csv")
     assert table[["stimulus", "condition"]].to_numpy().tolist() == [["7", "left"], ["'=dog", "baseline"]]

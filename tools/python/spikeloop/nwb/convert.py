@@ -100,7 +100,9 @@ def _add_electrodes(nwb: NWBFile, export: Export, location: str) -> None:
     for array in export.channels["array"].unique():
         # A group's name is a path in the file, which cannot hold all that an array's name can.
         name = f"array{len(groups)}_{re.sub(r'[^A-Za-z0-9-]+', '_', array)}"
-        groups[array] = nwb.create_electrode_group(name, f"Array {_text(array)}", location, device)
+        groups[array] = nwb.create_electrode_group(
+            name=name, description=f"Array {_text(array)}", location=location, device=device
+        )
     columns = {
         "channel_name": ("name", "The amplifier's native name"),
         "grid_row": ("row", "Row in the array, from the top and from 0"),
@@ -116,8 +118,12 @@ def _add_electrodes(nwb: NWBFile, export: Export, location: str) -> None:
         nwb.add_electrode(group=groups[channel["array"]], location=location, **cells)
 
 
+def _column(name: str, description: str, data: Any) -> VectorData:
+    return VectorData(name=name, description=description, data=data)
+
+
 def _ragged(column: VectorData, ends: Any) -> list[Any]:
-    return [column, VectorIndex(f"{column.name}_index", np.asarray(ends, dtype=np.uint64), column)]
+    return [column, VectorIndex(name=f"{column.name}_index", data=np.asarray(ends, np.uint64), target=column)]
 
 
 def _add_units(nwb: NWBFile, export: Export, scratch: Path) -> None:
@@ -128,6 +134,7 @@ def _add_units(nwb: NWBFile, export: Export, scratch: Path) -> None:
         for row in recording["channels"] if stop > start else []:
             observed[row].append((start, stop))
     intervals = np.array([interval for own in observed for interval in own])
+    electrodes = DynamicTableRegion(name="electrodes", data=rows, description="Its own", table=nwb.electrodes)
     nwb.units = Units(
         name="units",
         description="Multiunit activity: the unsorted threshold crossings of each electrode",
@@ -135,13 +142,13 @@ def _add_units(nwb: NWBFile, export: Export, scratch: Path) -> None:
         resolution=float(1 / export.rates_hz.max()),
         electrode_table=nwb.electrodes,
         columns=[
-            *_ragged(VectorData("spike_times", "Threshold crossings, in seconds", _compressed(times)), ends),
+            *_ragged(_column("spike_times", "Threshold crossings, in seconds", _compressed(times)), ends),
             *_ragged(
-                VectorData("obs_intervals", "When it was recorded; see also invalid_times", intervals),
+                _column("obs_intervals", "When it was recorded; see also invalid_times", intervals),
                 np.cumsum([len(own) for own in observed]),
             ),
-            *_ragged(DynamicTableRegion("electrodes", rows, "Its electrode", nwb.electrodes), rows + 1),
-            VectorData("threshold_uv", "The last threshold", export.channels["threshold_uv"].to_numpy(float)),
+            *_ragged(electrodes, rows + 1),
+            _column("threshold_uv", "The last threshold", export.channels["threshold_uv"].to_numpy(float)),
         ],
     )
 
@@ -150,7 +157,7 @@ def _intervals(
     name: str, description: str, start: Any, stop: Any, **columns: tuple[str, Any]
 ) -> TimeIntervals:
     columns = {"start_time": ("In seconds", start), "stop_time": ("In seconds", stop), **columns}
-    data = [VectorData(key, meaning, values) for key, (meaning, values) in columns.items()]
+    data = [_column(key, meaning, values) for key, (meaning, values) in columns.items()]
     return TimeIntervals(name=name, description=description, columns=data, id=np.arange(len(start)))
 
 
