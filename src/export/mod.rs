@@ -8,6 +8,7 @@ mod psth;
 mod tables;
 
 pub use psth::PsthWindow;
+pub use tables::text as spreadsheet_text;
 
 use crate::record::RecordingStart;
 use crate::store::{Reanalysis, Results, Session};

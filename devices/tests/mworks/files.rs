@@ -84,6 +84,7 @@ fn a_row_that_inflates_without_end_spoils_only_its_trial() {
     file.execute("INSERT INTO events VALUES (7, 104000000, ?)", [blob]).unwrap();
     let heard = read(&path).unwrap();
     assert_labels(&heard, &["!not seen", "baseline"]);
+    assert_eq!(heard.presentations()[0].1.condition, "right");
     assert!(heard.malformed()[0].contains("code 7 at 104000000 µs: it inflates past"));
     assert_eq!(inspect(&path).unwrap().unreadable_rows, 1);
 }

@@ -7,6 +7,7 @@ use crate::mworks::settings::MworksSettings;
 
 /// The condition of a rejected presentation whose adapter is not known.
 pub const UNKNOWN: &str = "unknown";
+const UNSEEN: &str = "part of its trial was not seen, so an adapter may have been missed";
 
 #[derive(Default)]
 pub(super) struct Conditions {
@@ -46,7 +47,8 @@ impl Conditions {
 
     pub fn lose_sight(&mut self) {
         self.is_wholly_seen = false;
-        self.adapter = None;
+        self.adapter.take_if(|adapter| adapter.is_from_earlier_trial);
+        self.adapter.iter_mut().for_each(|adapter| adapter.flaw = Some(UNSEEN.to_owned()));
     }
 
     pub fn note_image(&mut self, time_s: f64) {
@@ -102,9 +104,7 @@ impl Conditions {
             (Some(Ok(declared)), Some(Ok(seen))) if declared != seen => {
                 Err(format!("{} says {declared}, but the screen showed {seen}", settings.adapter_variable))
             }
-            (_, None) if !self.is_wholly_seen => {
-                Err("part of its trial was not seen, so an adapter may have been missed".to_owned())
-            }
+            (_, None) if !self.is_wholly_seen => Err(UNSEEN.to_owned()),
             (Some(Ok(condition)), _) | (None, Some(Ok(condition))) => Ok(condition),
             (None, Some(Err(description))) => Err(format!(
                 "unknown adapter, {description}: name it in task.mworks.adapter_directions_deg, adapter_movies or ignore"
