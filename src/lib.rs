@@ -3,7 +3,6 @@
 //! [`signal`], [`trials`], [`fixation`] and [`analysis`] are pure stages: no I/O, threads or
 //! clocks. The other modules feed them and carry their results away.
 
-pub mod analysis;
 pub mod arrays;
 pub mod cli;
 pub mod conclude;
@@ -11,7 +10,6 @@ pub mod config;
 pub mod detection;
 pub mod engine;
 pub mod export;
-pub mod fixation;
 pub mod gaze_file;
 pub mod output;
 pub mod preflight;
@@ -20,10 +18,9 @@ pub mod record;
 pub mod recorded_gaze;
 pub mod replay;
 pub mod retrace;
-pub mod signal;
-pub mod stimuli;
 pub mod store;
 pub mod tables;
 pub mod task_files;
-pub mod trials;
 pub mod web;
+
+pub use spikeloop_stages::{analysis, fixation, signal, stimuli, trials};

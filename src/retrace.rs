@@ -2,7 +2,7 @@
 
 use crate::analysis::{Analyst, Day, Decoder, Finding};
 use crate::record::{Action, Decoded, RecordingStart, Timed};
-use crate::store::{Setup, common_channels, keep_channels};
+use crate::store::{Setup, common_channels, keep_channels, keep_columns};
 use crate::trials::{BlockEnd, Presentation};
 use anyhow::Result;
 use std::collections::HashMap;
@@ -46,7 +46,7 @@ impl Reader {
 
     fn aligned(&self, presentation: &Presentation) -> Presentation {
         let mut aligned = presentation.clone();
-        aligned.keep_columns(&self.columns);
+        keep_columns(&mut aligned, &self.columns);
         aligned
     }
 }

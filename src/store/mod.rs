@@ -12,7 +12,7 @@ mod writer;
 
 pub use background::{BackgroundStore, StoreHandle};
 pub use batch::{Batch, Checkpoint, Stretch};
-pub use reanalysis::{Reanalysis, Results, common_channels, day_name, keep_channels};
+pub use reanalysis::{Reanalysis, Results, common_channels, day_name, keep_channels, keep_columns};
 pub use room::Room;
 pub use session::{Session, Setup};
 pub use spikes::StoredSpikes;

@@ -197,19 +197,17 @@ pub fn keep_channels(
         })
         .collect();
     for presentation in presentations {
-        presentation.keep_columns(&columns);
+        keep_columns(presentation, &columns);
     }
     columns
 }
 
-impl Presentation {
-    /// `columns` are by recording, from [`keep_channels`].
-    pub fn keep_columns(&mut self, columns: &[Option<Vec<usize>>]) {
-        let own = self.recording.and_then(|recording| columns.get(usize::from(recording))?.as_ref());
-        if !own.is_some_and(|own| own.iter().copied().eq(0..self.counts.len())) {
-            let kept =
-                own.and_then(|own| own.iter().map(|&column| self.counts.get(column).copied()).collect());
-            self.counts = kept.unwrap_or_default();
-        }
+/// `columns` are by recording, from [`keep_channels`].
+pub fn keep_columns(presentation: &mut Presentation, columns: &[Option<Vec<usize>>]) {
+    let Presentation { recording, counts, .. } = presentation;
+    let own = recording.and_then(|recording| columns.get(usize::from(recording))?.as_ref());
+    if !own.is_some_and(|own| own.iter().copied().eq(0..counts.len())) {
+        let kept = own.and_then(|own| own.iter().map(|&column| counts.get(column).copied()).collect());
+        *counts = kept.unwrap_or_default();
     }
 }
