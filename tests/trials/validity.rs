@@ -148,3 +148,15 @@ fn five_unknown_images_in_a_row_raise_an_alarm_that_names_them() {
     assert!(log.notices("trials.stimuli")[0].message.contains("`im30`, `im31`, `im32`, `im33`, `im34`"));
     assert_eq!(scene.settle().notices, [log.notices("trials.stimuli")[0].clone()]);
 }
+
+#[test]
+fn a_break_after_the_animal_was_released_counts_for_nothing() {
+    for release in [TaskEventKind::Disarm, TaskEventKind::TrialEnd { trial: 1 }] {
+        for (released_s, expected) in [(0.71, None), (0.76, F)] {
+            let mut scene = broken(two_trials(), T + 0.75, T + 0.75);
+            scene.settings.discard_broken_trials = true;
+            scene.say_at(T + 1.5, T + released_s, release.clone());
+            assert_eq!(outcome(&scene)[..4], [expected; 4]);
+        }
+    }
+}

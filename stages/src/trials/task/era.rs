@@ -121,6 +121,8 @@ pub(in crate::trials) struct Era {
     adapters: Timeline<Arc<str>>,
     starts: Timeline<i64>,
     ends: Timeline<i64>,
+    /// Whether the guard was armed or disarmed.
+    armings: Timeline<bool>,
     verdicts: Timeline<bool>,
     breaks: Timeline<Break>,
     /// Inferred trials are numbered on from this.
@@ -138,6 +140,7 @@ impl Era {
             adapters: Timeline(Vec::new()),
             starts: Timeline(Vec::new()),
             ends: Timeline(Vec::new()),
+            armings: Timeline(Vec::new()),
             verdicts: Timeline(Vec::new()),
             breaks: Timeline(Vec::new()),
             trials_before: previous.map_or(0, |era| last_trial(era).unwrap_or(era.trials_before)),
@@ -165,7 +168,12 @@ impl Era {
 
     pub fn add_end(&mut self, time_s: f64, trial: i64) {
         self.ends.insert(time_s, trial);
-        self.stale_from_s = self.stale_from_s.min(time_s);
+        self.reconsider_fixation(time_s);
+    }
+
+    pub fn add_arming(&mut self, time_s: f64, armed: bool) {
+        self.armings.insert(time_s, armed);
+        self.reconsider_fixation(time_s);
     }
 
     pub fn add_verdict(&mut self, presentation_s: f64, fixated: bool) {
@@ -175,8 +183,24 @@ impl Era {
 
     pub fn add_break(&mut self, broken: Break) {
         self.breaks.insert(broken.time_s, broken);
+        self.reconsider_fixation(broken.time_s);
+    }
+
+    fn reconsider_fixation(&mut self, time_s: f64) {
         // A second allows for the light's lag.
-        self.stale_from_s = self.stale_from_s.min(broken.time_s - self.rules.reach_s - 1.0);
+        self.stale_from_s = self.stale_from_s.min(time_s - self.rules.reach_s - 1.0);
+    }
+
+    /// Whether the animal was already free to look away: the guard can fire before it hears of that.
+    fn is_void(&self, broken: &Break) -> bool {
+        let Some(&(start_s, _)) = self.starts.latest(broken.time_s).filter(|start| start.1 == broken.trial)
+        else {
+            return false;
+        };
+        let is_disarmed =
+            |time_s| self.armings.latest(time_s).is_some_and(|&(at_s, armed)| !armed && at_s > start_s);
+        self.ends.within(start_s..broken.time_s.next_up()).iter().any(|end| end.1 == broken.trial)
+            || (is_disarmed(broken.time_s) && is_disarmed(broken.decided_s))
     }
 
     /// Whether the task says when trials end, or how each presentation went.
@@ -214,7 +238,7 @@ impl Era {
         let is_own = |broken: &Break| standing.announced && Some(broken.trial) == standing.trial;
         let breaks_until = |end_s: f64| {
             let near = self.breaks.within(start_s - EARLY_BREAK_S..end_s).iter().map(|item| item.1);
-            near.filter(move |broken| broken.time_s >= start_s || is_own(broken))
+            near.filter(move |broken| (broken.time_s >= start_s || is_own(broken)) && !self.is_void(broken))
         };
         let last_s = self.images.0[self.trial_of(index).end - 1].0;
         let shown_s = last_s + lag_s + self.rules.reach_s;
@@ -238,6 +262,7 @@ impl Era {
         self.adapters.forget_before(time_s);
         self.starts.forget_before(time_s);
         self.ends.forget_before(time_s);
+        self.armings.forget_before(time_s);
         self.verdicts.forget_before(time_s);
         self.breaks.forget_before(time_s);
     }

@@ -144,7 +144,11 @@ impl Script {
                     adapter = Some(mark(time_s, None));
                 }
                 TaskEventKind::TrialStart { trial } => timeline.add_start(time_s, trial, false),
-                TaskEventKind::Arm { trial, .. } => timeline.add_start(time_s, trial, true),
+                TaskEventKind::Arm { trial, .. } => {
+                    timeline.add_start(time_s, trial, true);
+                    timeline.add_arming(time_s, true);
+                }
+                TaskEventKind::Disarm => timeline.add_arming(time_s, false),
                 TaskEventKind::TrialEnd { trial } => {
                     timeline.add_end(time_s, trial);
                     is_outcome = true;
