@@ -14,7 +14,7 @@ use population::{Lab, follow};
 use rand::RngExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use spikeloop::analysis::math::{Basis, Folds, median, sd};
+use spikeloop::analysis::math::{Basis, Folds, sd};
 use spikeloop::analysis::offline::{Features, TimeConstant, analyze_features, scale_features};
 use spikeloop::analysis::{AnalysisSettings, Day, Options, analyze};
 use std::hint::black_box;
@@ -118,10 +118,13 @@ fn simulation(runs: u64) -> Value {
         (0..runs).filter(|&seed| happens(seed, SITES)).count() as f64 / runs as f64
     };
     let few = || 0..runs.div_ceil(4);
-    let forecast = |ratio: fn(u64, usize) -> f64| {
-        let ratios: Vec<f64> = few().map(|seed| ratio(seed, SITES)).collect();
-        let errors: Vec<f64> = ratios.iter().map(|ratio| (ratio - 1.0).abs()).collect();
-        json!({"median_ratio": median(&ratios), "median_error": median(&errors)})
+    let forecast = |scenario: fn(u64, usize) -> [f64; 2], done: f64| {
+        let outcomes: Vec<_> = few().map(|seed| scenario(seed, SITES)).collect();
+        let [remaining, whole] = [0.0, done].map(|done| {
+            let [ratio, error] = scenarios::forecast_error(&outcomes, done);
+            json!({"median_ratio": ratio, "median_error": error})
+        });
+        json!({"remaining_blocks": remaining, "all_blocks": whole})
     };
     let correction = [0.0, 0.05, 0.1, 0.2].map(|drift| {
         let (raw, corrected): (Vec<f64>, Vec<f64>) =
@@ -132,8 +135,8 @@ fn simulation(runs: u64) -> Value {
         "runs": runs,
         "covered_at_all_looks": rate(scenarios::covers),
         "noise_passes_as_signal": rate(scenarios::noise_passes),
-        "interval_forecast": forecast(scenarios::interval_forecast),
-        "reliability_forecast": forecast(scenarios::reliability_forecast),
+        "interval_forecast": forecast(scenarios::interval_forecast, 20.0),
+        "reliability_forecast": forecast(scenarios::reliability_forecast, 8.0),
         "normalizer_correction": correction,
     })
 }

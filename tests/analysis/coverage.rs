@@ -1,7 +1,9 @@
 //! Promises that hold over many experiments.
 
-use crate::scenarios::{covers, false_shifts, interval_forecast, noise_passes, reliability_forecast};
-use spikeloop::analysis::math::{median, sd};
+use crate::scenarios::{
+    covers, false_shifts, forecast_error, interval_forecast, noise_passes, reliability_forecast,
+};
+use spikeloop::analysis::math::sd;
 
 #[test]
 fn the_live_interval_covers_the_truth_at_all_looks() {
@@ -11,14 +13,15 @@ fn the_live_interval_covers_the_truth_at_all_looks() {
 
 #[test]
 fn the_interval_forecast_is_within_a_quarter_in_the_median_run() {
-    let errors: Vec<f64> = (0..31).map(|seed| (interval_forecast(seed, 48) - 1.0).abs()).collect();
-    assert!(median(&errors) <= 0.25, "{errors:.2?}");
+    let outcomes: Vec<_> = (0..41).map(|seed| interval_forecast(seed, 48)).collect();
+    let ([remaining, _], [_, whole]) = (forecast_error(&outcomes, 0.0), forecast_error(&outcomes, 20.0));
+    assert!((remaining - 1.0).abs() <= 0.25 && whole <= 0.25, "{outcomes:?}");
 }
 
 #[test]
 fn the_reliability_forecast_is_within_a_quarter_in_the_median_run() {
-    let errors: Vec<f64> = (0..11).map(|seed| (reliability_forecast(seed, 96) - 1.0).abs()).collect();
-    assert!(median(&errors) <= 0.25, "{errors:.2?}");
+    let outcomes: Vec<_> = (0..11).map(|seed| reliability_forecast(seed, 96)).collect();
+    assert!(forecast_error(&outcomes, 0.0)[1] <= 0.25, "{outcomes:?}");
 }
 
 #[test]

@@ -1,15 +1,11 @@
 //! Every value of the reference implementation's fixtures. Each test builds the same tree as the
 //! fixture's, and the comparison fails on any entry that is missing.
 
+use crate::common::shared;
 use ndarray::{Array2, Array3, Axis, s};
 use serde_json::{Value, json};
 use spikeloop::analysis::math::*;
 use spikeloop::analysis::offline::{compare_profiles, scale_features, suppress};
-use std::path::PathBuf;
-
-pub fn shared(path: &str) -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path)
-}
 
 pub fn fixture(name: &str) -> Value {
     serde_json::from_slice(&std::fs::read(shared(&format!("oracle/fixtures/{name}.json"))).unwrap()).unwrap()

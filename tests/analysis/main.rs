@@ -1,5 +1,8 @@
 //! The analysis, against the reference fixtures and against populations with known truth.
 
+mod command;
+#[path = "../common/mod.rs"]
+mod common;
 mod coverage;
 mod days;
 mod fixtures;
@@ -8,3 +11,4 @@ mod offline;
 mod population;
 mod ridge;
 mod scenarios;
+mod sessions;

@@ -1,7 +1,7 @@
 //! Single simulated experiments, which the tests and the benchmark repeat over seeds.
 
 use super::population::{Lab, follow};
-use spikeloop::analysis::math::half_width;
+use spikeloop::analysis::math::{half_width, median};
 use spikeloop::analysis::{Advice, AnalysisSettings, Decoder, Finding, ShiftReport};
 use spikeloop::trials::Presentation;
 
@@ -62,32 +62,43 @@ pub fn covers(seed: u64, sites: usize) -> bool {
     intervals.iter().all(|interval| (interval.low..=interval.high).contains(&truth))
 }
 
-/// The forecast of blocks still needed, over those that were. It is made after `made_after` pieces of advice.
-fn forecast_ratio(needed: &[Option<u32>], made_after: usize) -> f64 {
+/// Blocks still needed after `made_after` pieces of advice: as forecast then, and as it turned out.
+/// Either is infinite if the target is out of reach.
+fn outcome(needed: &[Option<u32>], made_after: usize) -> [f64; 2] {
     let really = needed[made_after..].iter().position(|&blocks| blocks == Some(0));
-    match (needed[made_after], really) {
-        (Some(0), _) => 1.0,
-        (Some(forecast), Some(really)) => f64::from(forecast) / really as f64,
-        _ => f64::INFINITY,
-    }
+    [needed[made_after].map(f64::from), really.map(|blocks| blocks as f64)]
+        .map(|n| n.unwrap_or(f64::INFINITY))
+}
+
+/// Over runs, the median of forecast ÷ real, and the median of its distance from 1. With `done`, the
+/// blocks recorded before the forecast, it compares whole sessions instead of what remained.
+pub fn forecast_error(outcomes: &[[f64; 2]], done: f64) -> [f64; 2] {
+    let ratio = |&[forecast, real]: &[f64; 2]| match (forecast + done, real + done) {
+        (0.0, 0.0) => 1.0,
+        (forecast, real) if real.is_finite() => forecast / real,
+        _ => 0.0,
+    };
+    let errors: Vec<f64> = outcomes.iter().map(|outcome| (ratio(outcome) - 1.0).abs()).collect();
+    [median(&outcomes.iter().map(ratio).collect::<Vec<_>>()), median(&errors)]
 }
 
 /// After 10 pairs, for an interval that takes about 25.
-pub fn interval_forecast(seed: u64, sites: usize) -> f64 {
-    let mut lab = with_baseline(Lab::new(seed, 40, 0, sites, 1.5), 12);
+pub fn interval_forecast(seed: u64, sites: usize) -> [f64; 2] {
+    let trained = || with_baseline(Lab::new(seed, 40, 0, sites, 2.5), 12);
+    let mut lab = trained();
     lab.pairs(45, 0.14, -0.71, 0.0);
     // Populations differ in noise, so other pairs of the same one set the target.
-    let mut pilot = with_baseline(Lab::new(seed, 40, 0, sites, 1.5), 12);
+    let mut pilot = trained();
     pilot.pairs(6, 0.0, 0.0, 0.0);
     let noise = reports(&follow(&quick(), &pilot.day, Vec::new()))[11].shifts["left-right"].x.trial_noise_sd;
     let settings = AnalysisSettings { target_half_width_deg: half_width(25, noise.unwrap()), ..quick() };
     let findings = follow(&settings, &lab.day, Vec::new());
     let needed: Vec<_> = advice(&findings).iter().map(|a| a.interval.as_ref()?.blocks_needed).collect();
-    forecast_ratio(&needed, advice(&findings).iter().position(|advice| advice.block == 21).unwrap())
+    outcome(&needed, advice(&findings).iter().position(|advice| advice.block == 21).unwrap())
 }
 
 /// After 8 baseline blocks, for a reliability that takes about 20.
-pub fn reliability_forecast(seed: u64, sites: usize) -> f64 {
+pub fn reliability_forecast(seed: u64, sites: usize) -> [f64; 2] {
     let mut lab = Lab::new(seed, 40, 0, sites, 1.3);
     lab.raggedness = 0.15;
     lab.blocks(36, "baseline", 0.0);
@@ -95,7 +106,7 @@ pub fn reliability_forecast(seed: u64, sites: usize) -> f64 {
         follow(&AnalysisSettings { shuffles: Some(1), splits: 2, ..quick() }, &lab.day, Vec::new());
     let advice = advice(&findings);
     let needed: Vec<_> = advice.iter().map(|a| a.reliability.as_ref()?.blocks_needed).collect();
-    forecast_ratio(&needed, advice.iter().position(|advice| advice.block == 8).unwrap())
+    outcome(&needed, advice.iter().position(|advice| advice.block == 8).unwrap())
 }
 
 /// The shift that gains drifting between days fake, without and with the normalizer correction. Both

@@ -92,7 +92,8 @@ pub(super) fn forecast_interval(
     let surprise = (seen / floor - 1.0).powi(2) * (pairs - 1.0) / 2.0;
     let coming = floor + (seen - floor) * (1.0 - 2.0 / surprise).max(0.0);
     let expected = |n: usize| {
-        let squares = seen * (pairs - 1.0) + coming * (n as f64 - pairs);
+        // The median of a sum of squares lies two thirds of a term below its mean.
+        let squares = seen * (pairs - 1.0) + coming * (n as f64 - pairs - 2.0 / 3.0).max(0.0);
         half_width(n, (squares / n as f64).sqrt()).hypot(shift.baseline_margin)
     };
     let more = (0..HORIZON).find(|more| expected(contrast.pairs + more) <= target);
