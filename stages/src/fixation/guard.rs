@@ -5,6 +5,8 @@ use super::{Break, CLOCK_JUMP_S, FixationSettings, HISTORY_SAMPLES, MAX_WAITING_
 use spikeloop_devices::events::{Eye, GazeSample, TaskEvent, TaskEventKind};
 use std::collections::VecDeque;
 
+const MAX_STRAY_SAMPLES: usize = 64;
+
 /// Decides when fixation has broken, at most once in a trial.
 ///
 /// A task event that is ahead of the gaze waits for it. One that is late winds the rule back to its
@@ -89,11 +91,15 @@ impl Guard {
         if !sample.time_s.is_finite() {
             sample = GazeSample { time_s: last_s, eyes: [Eye::At([f32::NAN; 2]); 2] };
         } else if sample.time_s < last_s - CLOCK_JUMP_S {
-            // The samples ahead of it had a wrong time, or a clock that is no more.
+            // A few samples ahead of it had wrong times, and are undone. If there are many, they
+            // were right for a clock that is no more, and what was judged by them stands.
             let kept = self.history.partition_point(|step| step.sample.time_s <= sample.time_s);
-            self.rewind(kept);
-            self.history.truncate(kept);
-            self.reported.iter_mut().for_each(|found| found.decided_s = found.decided_s.min(sample.time_s));
+            if self.history.len() - kept <= MAX_STRAY_SAMPLES {
+                self.rewind(kept);
+                self.history.truncate(kept);
+            } else {
+                self.history.clear();
+            }
         } else {
             sample.time_s = sample.time_s.max(last_s);
         }

@@ -119,10 +119,11 @@ impl GazeMapper {
     }
 
     pub fn map(&mut self, mut sample: GazeSample, now_s: f64) -> Option<GazeSample> {
-        match self.settings.source {
-            GazeSource::Eyelink => sample.time_s = self.alignment.task_time(sample.time_s, now_s)?,
-            GazeSource::Analog => self.mark_blink(&mut sample),
-            GazeSource::None | GazeSource::Zmq | GazeSource::Mworks => {}
+        if self.settings.source == GazeSource::Eyelink {
+            sample.time_s = self.alignment.task_time(sample.time_s, now_s)?;
+        }
+        if self.units == GazeUnits::Volts {
+            self.mark_blink(&mut sample);
         }
         if self.targets.as_mut().is_some_and(|targets| targets.gaze(sample)) {
             self.learn();
