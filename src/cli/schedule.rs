@@ -2,6 +2,7 @@
 
 use super::terminal::Printer;
 use crate::analysis::schedule;
+use crate::export::spreadsheet_text;
 use crate::output::write_file;
 use crate::tables::read_stimuli;
 use anyhow::Result;
@@ -50,10 +51,4 @@ pub fn run(args: Args, printer: Printer) -> Result<()> {
         &json!({"out": out, "seed": seed, "blocks": blocks, "trials": trials.len()}),
         format_args!("Wrote {} trials in {blocks} blocks to {out} (seed {seed}).", trials.len()),
     )
-}
-
-/// Keeps a spreadsheet from running a name as a formula. Our table reader undoes it.
-fn spreadsheet_text(name: &str) -> String {
-    let formula = name.starts_with(['=', '+', '-', '@']) && name.parse::<f64>().is_err();
-    if formula { format!("'{name}") } else { name.to_owned() }
 }

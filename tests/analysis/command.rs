@@ -90,7 +90,7 @@ fn a_table_and_arrays_give_the_library_s_results() {
     assert!(table["warnings"][0].as_str().unwrap().ends_with("not used as sites: x_deg"));
     assert!(
         table["columns"]["object"]["has_signal"] == true
-            && number(&table, "/tolerance/size/pairs/small-large/raw") > 0.0
+            && number(&table, "/tolerance/size/pairs/small-large/reliability") > 0.3
     );
 
     let with_an_empty_repetition = dense(&day, "baseline").into_iter().chain([f64::NAN; 40 * 96]);
@@ -110,6 +110,16 @@ fn a_table_and_arrays_give_the_library_s_results() {
         "analyze counts.csv --stimuli stimuli.csv --channels A-000..A-047 --set analysis.method=published";
     let text = String::from_utf8(spikeloop(here, words(line)).output().unwrap().stdout).unwrap();
     assert!(text.starts_with("There is a shift") && text.contains("normalisation pattern"), "{text}");
+}
+
+#[test]
+fn a_table_sorted_by_image_cannot_show_that_drift_was_controlled() {
+    let mut day = adapted().day;
+    day.presentations.sort_by_key(|shown| (shown.stimulus.clone(), shown.condition.clone()));
+    let result = json(written(&day).path(), words("analyze counts.csv --stimuli stimuli.csv"));
+    assert!(
+        result["shifts"]["left-right"]["controlled"] == false && result["shifts"]["left-right"]["pairs"] == 6
+    );
 }
 
 #[test]
@@ -294,7 +304,12 @@ fn real_it_decodes_late_but_not_early() {
         let (early, late) = (run("70_170ms", seed), run("100_500ms", seed));
         assert!(early["has_signal"] == false && early["conclusion"].as_str().unwrap().contains("no signal"));
         assert!(late["has_signal"] == true && late["conclusion"].as_str().unwrap().contains("decodable"));
-        assert!((number(&late, "/accuracy/y/r") - 0.79).abs() < 0.04 && late["accuracy"]["x"]["r"].is_null());
+        assert!((number(&late, "/accuracy/y/r") - 0.75).abs() < 0.03 && late["accuracy"]["x"]["r"].is_null());
+        // The 0.79 in the data's README is for predictions averaged over the shuffles, not for each.
+        let images = late["images"].as_array().unwrap();
+        let [truth, decoded] = ["/true_deg/1", "/decoded_deg/1"]
+            .map(|path| Vec::from_iter(images.iter().map(|image| number(image, path))));
+        assert!((spikeloop::analysis::math::pearson(&truth, &decoded) - 0.79).abs() < 0.03);
         assert_eq!(late["columns"]["object"]["has_signal"], true);
         for (pair, expected) in fixture("zd_expected")["100_500ms"]["tolerance"].as_object().unwrap() {
             assert!(

@@ -1,8 +1,7 @@
 //! Baselines and directions from other days, and other animals.
 
 use crate::live::{trained, warnings};
-use crate::population::{Lab, follow};
-use crate::scenarios::{decoders, reports};
+use crate::population::{Lab, decoders, follow, reports};
 use spikeloop::analysis::{AnalysisSettings, Analyst, Day, Options, analyze};
 use spikeloop::stimuli::{Stimuli, Stimulus};
 use std::sync::Arc;

@@ -1,7 +1,6 @@
 //! One day, block by block.
 
-use crate::population::{Lab, follow};
-use crate::scenarios::{advice, decoders, reports};
+use crate::population::{Lab, advice, decoders, follow, reports};
 use rand::seq::SliceRandom;
 use spikeloop::analysis::math::{confidence_sequence, mean};
 use spikeloop::analysis::{AnalysisSettings, Analyst, Day, Finding, Options, analyze};

@@ -3,12 +3,11 @@
 mod command;
 #[path = "../common/mod.rs"]
 mod common;
-mod coverage;
 mod days;
 mod fixtures;
 mod live;
 mod offline;
+#[path = "../../stages/tests/analysis/population.rs"]
 mod population;
 mod ridge;
-mod scenarios;
 mod sessions;

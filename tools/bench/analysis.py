@@ -8,6 +8,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 import timeit
 from collections.abc import Callable
 from pathlib import Path
@@ -29,7 +30,10 @@ def compare_fits(binary: Path, oracle: Path) -> dict[str, Any]:
     sys.path.insert(0, str(oracle))
     peers = importlib.import_module("check_sklearn")
     reference = importlib.import_module("analysis")
-    inputs, kept = peers.read("synthetic_inputs"), peers.read("synthetic_expected")["included"]
+    inputs, kept = (
+        peers.read("synthetic_inputs"),
+        peers.read("synthetic_expected")["included"],
+    )
     counts = [
         np.load(oracle / f"fixtures/synthetic_{name}.npy")[..., kept].astype(np.float64)
         for name in ("baseline", "right", "left")
@@ -38,35 +42,60 @@ def compare_fits(binary: Path, oracle: Path) -> dict[str, Any]:
     targets, folds = np.array([inputs["x"], inputs["y"]]), np.array(inputs["folds"])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "problem.json"
-        problem = {"means": means.tolist(), "targets": targets.tolist(), "folds": folds.tolist()}
+        problem = {
+            "means": means.tolist(),
+            "targets": targets.tolist(),
+            "folds": folds.tolist(),
+        }
         path.write_text(json.dumps(problem))
         result = ours(binary, "fits", str(path))
 
     rivals: dict[str, Callable[[], Any]] = {
         "sklearn_ridgecv_then_ridge": lambda: peers.peer(means, targets, folds, True),
         "sklearn_ridgecv": lambda: peers.peer(means, targets, folds, False),
-        "numpy": lambda: [reference.fit_bank(means[0], t, folds).predict(means) for t in targets],
+        "numpy": lambda: [
+            reference.fit_bank(means[0], t, folds).predict(means) for t in targets
+        ],
     }
     report = {"seconds": result["seconds"]}
     with importlib.import_module("threadpoolctl").threadpool_limits(1):
         for name, run in rivals.items():
             difference = float(np.abs(np.array(run()) - result["predictions"]).max())
             if difference > 1e-8:
-                raise SystemExit(f"{name} predicts positions that differ by {difference}")
-            seconds = min(timeit.repeat(run, number=1, repeat=3))
+                raise SystemExit(
+                    f"{name} predicts positions that differ by {difference}"
+                )
+            seconds = min(
+                timeit.repeat(run, timer=time.process_time, number=1, repeat=3)
+            )
             report[name] = {"seconds": seconds, "speedup": seconds / result["seconds"]}
     return report
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shared", type=Path, required=True, help="the folder that holds oracle/")
-    parser.add_argument("--binary", type=Path, help="bench_analysis, if it is already built")
-    parser.add_argument("--runs", type=int, default=400, help="simulated experiments; 0 for none")
+    parser.add_argument(
+        "--shared", type=Path, required=True, help="the folder that holds oracle/"
+    )
+    parser.add_argument(
+        "--binary", type=Path, help="bench_analysis, if it is already built"
+    )
+    parser.add_argument(
+        "--runs", type=int, default=400, help="simulated experiments; 0 for none"
+    )
     options = parser.parse_args()
-    binary = options.binary or ROOT / "target/release/examples/bench_analysis"
+    binary = (
+        options.binary or ROOT / "target/release/examples/bench_analysis"
+    ).resolve()
     if not options.binary:
-        build = ["cargo", "build", "--release", "--workspace", "--example", "bench_analysis"]
+        build = [
+            "cargo",
+            "build",
+            "--release",
+            "--workspace",
+            "--example",
+            "bench_analysis",
+        ]
         subprocess.run(build, check=True, cwd=ROOT)
     report = {
         "800_fits": compare_fits(binary, options.shared.resolve() / "oracle"),

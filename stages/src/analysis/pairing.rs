@@ -193,9 +193,12 @@ pub(super) fn pair(rows: &[&Row], first: usize, images: usize, listed: usize) ->
         (units[a].place() - units[b].place()).abs() / size.max(images as f64)
     });
     let unpaired = units.len() - 2 * matches.len();
+    // A table that has been sorted by image no longer says when anything was shown.
+    let by_image = 3 * rows.chunk_by(|a, b| a.image == b.image).count() < rows.len();
     let mut pairs = Pairs {
         across_days: matches.is_empty(),
-        confounded: lags.sum::<f64>() > MAX_LAG_BLOCKS * matches.len() as f64
+        confounded: by_image
+            || lags.sum::<f64>() > MAX_LAG_BLOCKS * matches.len() as f64
             || (!alternating && unpaired > 2 + matches.len() / 2),
         ..Pairs::default()
     };

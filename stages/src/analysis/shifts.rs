@@ -221,9 +221,9 @@ impl<'a> Comparison<'a> {
         } else if pairs.confounded {
             let [a, b] = names;
             *order_warning = Some(format!(
-                "`{a}` and `{b}` are run at different times, so drift can pose as a shift; {remedy}"
+                "`{a}` and `{b}` are not in adjacent pairs, so drift can pose as a shift; {remedy}"
             ));
-            "uncontrolled: the conditions were run at different times"
+            "uncontrolled: the conditions are not in adjacent pairs"
         } else {
             // A fair coin does this once in 128 sessions.
             if let Some(side) = (0..2).find(|&side| pairs.leads[side] >= 8 && pairs.leads[1 - side] == 0) {

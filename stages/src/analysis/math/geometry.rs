@@ -9,7 +9,7 @@ use ndarray::{Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
 /// Per site, the correlation over images of two `[image, site]` arrays.
-pub fn site_correlations(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Vec<f64> {
+fn site_correlations(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Vec<f64> {
     a.columns().into_iter().zip(b.columns()).map(|(a, b)| pearson(&a.to_vec(), &b.to_vec())).collect()
 }
 

@@ -14,15 +14,13 @@ mod stats;
 
 pub use bank::{Bank, Basis, Readout};
 pub use decay::{Exponential, fit_exponentials};
-pub use geometry::{
-    Tolerance, cka, cka_reliability, noise_ceiling, rdm, site_correlations, site_stability, top_sites,
-};
+pub use geometry::{Tolerance, cka, cka_reliability, noise_ceiling, rdm, site_stability, top_sites};
 pub use inference::{Tests, t_test_below};
 pub use normalise::{Normalisation, Scaler};
-pub use pls::{Pls, neuralize};
+pub use pls::neuralize;
 pub use random::{Folds, Splits, stream};
 pub use repeats::Repeats;
-pub use ridge::{PENALTIES, Ridge, Solver};
+pub use ridge::{Ridge, Solver};
 pub use sequence::{confidence_sequence, half_width};
 pub use stats::{
     ceiling, correlation_interval, defined, mean, median, pearson, sd, slope, spearman, spearman_brown,

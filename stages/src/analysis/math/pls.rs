@@ -30,17 +30,11 @@ impl<'a> Side<'a> {
 }
 
 /// A fitted map. Each prediction is a weighted sum of the training outputs.
-pub struct Pls {
+struct Pls {
     coefficients: Array2<f64>,
 }
 
 impl Pls {
-    /// Fits `inputs` to `outputs`, `[image, column]` each, and predicts the outputs for `new`.
-    pub fn predict(inputs: ArrayView2<f64>, outputs: ArrayView2<f64>, new: ArrayView2<f64>) -> Array2<f64> {
-        let from = Side::new(inputs);
-        Self::fit(&from, &Side::new(outputs)).mixture(&from.kernel(new)).dot(&outputs)
-    }
-
     fn fit(from: &Side, to: &Side) -> Self {
         let n = from.gram.nrows();
         let (values, vectors) = eigen(&to.gram);

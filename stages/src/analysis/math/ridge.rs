@@ -10,11 +10,11 @@ use super::random::stream;
 use super::stats::mean;
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use nalgebra::DMatrix;
-use ndarray::{Array1, Array2, ArrayView2, aview1, s};
+use ndarray::{Array1, Array2, ArrayView2, Axis, aview1, s};
 use rand::seq::SliceRandom;
 
-pub const PENALTIES: [f64; 5] = [0.01, 0.1, 1.0, 10.0, 100.0];
-const PERMUTATIONS: usize = 299;
+const PENALTIES: [f64; 5] = [0.01, 0.1, 1.0, 10.0, 100.0];
+const BATCH: usize = 100;
 const LANES: usize = 8;
 
 /// One ridge fit.
@@ -73,23 +73,35 @@ impl<'a> Solver<'a> {
     }
 
     /// How often the target, dealt to the images at random, is predicted as well as it really is.
+    /// From 100 to 2,000 deals are tried: the nearer the result is to 1 %, the more.
     pub fn permutation_p(&self, target: &[f64], seed: u64) -> f64 {
-        let mut rng = stream(seed, "permutations");
-        let mut dealt = target.to_vec();
-        let mut targets = Array2::zeros((1 + PERMUTATIONS, target.len()));
-        for mut row in targets.rows_mut() {
-            row.assign(&aview1(&dealt));
-            dealt.shuffle(&mut rng);
-        }
-        let mut errors = vec![f64::INFINITY; targets.nrows()];
-        for penalty in 0..PENALTIES.len() {
+        let to_residuals: [_; 5] = std::array::from_fn(|penalty| {
             let inverse = self.inverse(penalty);
-            let residuals = targets.dot(&(&inverse / &inverse.diag()));
-            for (error, row) in errors.iter_mut().zip(residuals.rows()) {
-                *error = error.min(row.dot(&row));
+            &inverse / &inverse.diag()
+        });
+        let least_errors = |targets: ArrayView2<f64>| {
+            let mut errors = vec![f64::INFINITY; targets.nrows()];
+            for residuals in to_residuals.iter().map(|matrix| targets.dot(matrix)) {
+                errors
+                    .iter_mut()
+                    .zip(residuals.rows())
+                    .for_each(|(error, row)| *error = error.min(row.dot(&row)));
             }
+            errors
+        };
+        let real = least_errors(aview1(target).insert_axis(Axis(0)))[0] * (1.0 + 1e-9);
+        let (mut rng, mut dealt) = (stream(seed, "permutations"), target.to_vec());
+        let mut batch = Array2::zeros((BATCH, target.len()));
+        let (mut as_good, mut tried) = (0, 0);
+        while as_good < 20 && tried < if as_good == 0 { 3 * BATCH } else { 20 * BATCH } {
+            for mut row in batch.rows_mut() {
+                dealt.shuffle(&mut rng);
+                row.assign(&aview1(&dealt));
+            }
+            as_good += least_errors(batch.view()).into_iter().filter(|&error| error <= real).count();
+            tried += BATCH;
         }
-        errors.iter().filter(|&&error| error <= errors[0] * (1.0 + 1e-9)).count() as f64 / errors.len() as f64
+        (1 + as_good) as f64 / (1 + tried) as f64
     }
 
     pub(crate) fn fitter<'b>(&'b self, targets: &'b [&'b [f64]]) -> Fitter<'b> {

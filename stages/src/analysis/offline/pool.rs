@@ -32,8 +32,10 @@ pub(super) fn pool(settings: &AnalysisSettings, days: Vec<Responses>) -> Result<
     let mut pooled = Responses { name: names.join(" + "), stimuli, ..Responses::default() };
     // By repetition, condition and image.
     let mut joined: BTreeMap<(u32, String, usize), Vec<f64>> = BTreeMap::new();
+    let mut signed = false;
     for (name, days) in animals {
         let study = prepare(settings, days)?;
+        signed |= study.signed;
         let sites = study.usable_sites();
         pooled.sites.extend(sites.iter().map(|&site| format!("{name}/{}", study.sites[site])));
         let mut showings = vec![vec![0; study.images.len()]; study.conditions.len()];
@@ -57,6 +59,7 @@ pub(super) fn pool(settings: &AnalysisSettings, days: Vec<Responses>) -> Result<
         pooled.name
     );
     let mut study = prepare(settings, vec![pooled])?;
-    study.pooled = true;
+    // The daily correction can take a count below zero, which does not make counts signed.
+    (study.pooled, study.signed) = (true, signed);
     Ok(study)
 }

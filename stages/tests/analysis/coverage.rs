@@ -3,7 +3,7 @@
 use crate::scenarios::{
     covers, false_shifts, forecast_error, interval_forecast, noise_passes, reliability_forecast,
 };
-use spikeloop::analysis::math::sd;
+use spikeloop_stages::analysis::math::sd;
 
 #[test]
 fn the_live_interval_covers_the_truth_at_all_looks() {

@@ -4,9 +4,9 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Poisson, StandardNormal};
 use rand_pcg::Pcg64Mcg;
-use spikeloop::analysis::{AnalysisSettings, Analyst, Day, Finding};
-use spikeloop::stimuli::{Stimuli, Stimulus};
-use spikeloop::trials::{BlockEnd, Presentation};
+use spikeloop_stages::analysis::{Advice, AnalysisSettings, Analyst, Day, Decoder, Finding, ShiftReport};
+use spikeloop_stages::stimuli::{Stimuli, Stimulus};
+use spikeloop_stages::trials::{BlockEnd, Presentation};
 use std::sync::Arc;
 
 pub struct Lab {
@@ -120,6 +120,27 @@ impl Lab {
         let presentations = std::mem::take(&mut self.day.presentations);
         Day { name: name.to_owned(), presentations, ..self.day.clone() }
     }
+}
+
+pub fn reports(findings: &[Finding]) -> Vec<&ShiftReport> {
+    findings
+        .iter()
+        .filter_map(|finding| if let Finding::Shift(report) = finding { Some(report) } else { None })
+        .collect()
+}
+
+pub fn decoders(findings: &[Finding]) -> Vec<&Decoder> {
+    findings
+        .iter()
+        .filter_map(|finding| if let Finding::Decoder(found) = finding { Some(&**found) } else { None })
+        .collect()
+}
+
+pub fn advice(findings: &[Finding]) -> Vec<&Advice> {
+    findings
+        .iter()
+        .filter_map(|finding| if let Finding::Advice(advice) = finding { Some(advice) } else { None })
+        .collect()
 }
 
 /// Drives an analyst through a day as the engine does.

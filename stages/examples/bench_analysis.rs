@@ -14,9 +14,9 @@ use population::{Lab, follow};
 use rand::RngExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use spikeloop::analysis::math::{Basis, Folds, sd};
-use spikeloop::analysis::offline::{Features, TimeConstant, analyze_features, scale_features};
-use spikeloop::analysis::{AnalysisSettings, Day, Options, analyze};
+use spikeloop_stages::analysis::math::{Basis, Folds, sd};
+use spikeloop_stages::analysis::offline::{Features, TimeConstant, analyze_features, scale_features};
+use spikeloop_stages::analysis::{AnalysisSettings, Day, Options, analyze};
 use std::hint::black_box;
 use std::time::Instant;
 
@@ -83,7 +83,7 @@ fn sessions() -> Value {
     let live = |size| sized(size, &|days| drop(follow(&settings, &days[0], Vec::new())));
     let published = day(40, 288, 36, 1);
     let findings = follow(&settings, &published, Vec::new());
-    let decoder = scenarios::decoders(&findings).pop().unwrap();
+    let decoder = population::decoders(&findings).pop().unwrap();
     let shown = &published.presentations;
     json!({
         "complete_analysis": offline([40, 192, 36, 10]),

@@ -1,30 +1,9 @@
 //! Single simulated experiments, which the tests and the benchmark repeat over seeds.
 
-use super::population::{Lab, follow};
-use spikeloop::analysis::math::{half_width, median};
-use spikeloop::analysis::{Advice, AnalysisSettings, Decoder, Finding, ShiftReport};
-use spikeloop::trials::Presentation;
-
-pub fn reports(findings: &[Finding]) -> Vec<&ShiftReport> {
-    findings
-        .iter()
-        .filter_map(|finding| if let Finding::Shift(report) = finding { Some(report) } else { None })
-        .collect()
-}
-
-pub fn decoders(findings: &[Finding]) -> Vec<&Decoder> {
-    findings
-        .iter()
-        .filter_map(|finding| if let Finding::Decoder(found) = finding { Some(&**found) } else { None })
-        .collect()
-}
-
-pub fn advice(findings: &[Finding]) -> Vec<&Advice> {
-    findings
-        .iter()
-        .filter_map(|finding| if let Finding::Advice(advice) = finding { Some(advice) } else { None })
-        .collect()
-}
+use super::population::{Lab, advice, decoders, follow, reports};
+use spikeloop_stages::analysis::AnalysisSettings;
+use spikeloop_stages::analysis::math::{half_width, median};
+use spikeloop_stages::trials::Presentation;
 
 fn quick() -> AnalysisSettings {
     AnalysisSettings { shuffles: Some(10), ..AnalysisSettings::default() }
