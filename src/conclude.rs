@@ -2,7 +2,7 @@
 
 use crate::analysis::Finding;
 use crate::record::Record;
-use crate::retrace::{History, retrace};
+use crate::retrace::{History, retrace, setup_notice};
 use crate::store::{Batch, Writer};
 use crate::trials::settle;
 use anyhow::Result;
@@ -34,7 +34,12 @@ pub fn conclude(writer: &mut Writer, was_live: bool) -> Result<Vec<Record>> {
             block_ends: &settled.block_ends,
             actions: &session.actions()?,
         };
-        let retraced = retrace(&setup, history)?;
+        let retraced = retrace(&setup, history);
+        if retraced.analysis.is_err()
+            && retraced.presentations.iter().any(|decoded| decoded.presentation.is_valid())
+        {
+            records.push(Record::Notice(setup_notice(&retraced.analysis)));
+        }
         presentations = retraced.presentations;
         if was_live {
             let mut findings = retraced.findings.into_iter().flat_map(|(_, findings)| findings);

@@ -4,7 +4,8 @@ use crate::arrays::Arrays;
 use crate::conclude::conclude;
 use crate::detection::{self, Gatherer};
 use crate::fixation::{GazeSource, judge};
-use crate::record::{Action, Record, Timed};
+use crate::record::{Action, Record, RecordingStart, Timed};
+use crate::retrace::{History, retrace};
 use crate::store::{Batch, Session, Setup, Writer};
 use crate::task_files::{self, TaskFiles};
 use crate::trials::Heard;
@@ -70,7 +71,13 @@ pub fn replay(
     };
     // A recording that will be refused is found before hours are spent on the others.
     for recording in &recordings {
-        detection::extractor(config, &arrays.electrodes(recording.info()), recording.info())?;
+        let info = recording.info().clone();
+        let start = RecordingStart { recording: 0, electrodes: arrays.electrodes(&info), info };
+        detection::extractor(config, &start.electrodes, &start.info)?;
+        if !setup.earlier.is_empty() {
+            let name = start.info.origin.clone();
+            retrace(setup, History { name, recordings: &[start], ..History::default() }).analysis?;
+        }
     }
     writer.write(&Batch::of([Record::opened()]))?;
     for (number, recording) in (0..).zip(recordings) {

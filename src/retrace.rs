@@ -5,6 +5,7 @@ use crate::record::{Action, Decoded, RecordingStart, Timed};
 use crate::store::{Setup, common_channels, keep_channels, keep_columns};
 use crate::trials::{BlockEnd, Presentation};
 use anyhow::Result;
+use spikeloop_devices::notice::Notice;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ pub struct Reader {
 }
 
 /// A day as far as it has got.
+#[derive(Default)]
 pub struct History<'a> {
     pub name: String,
     pub recordings: &'a [RecordingStart],
@@ -33,7 +35,8 @@ pub struct History<'a> {
 }
 
 pub struct Retraced {
-    pub analysis: Analysis,
+    /// If the day cannot be analysed, why; its presentations are then without positions.
+    pub analysis: Result<Analysis>,
     pub presentations: Vec<Decoded>,
     /// What was found at the start, under `None`, and at the end of each block.
     pub findings: Vec<(Option<BlockEnd>, Vec<Finding>)>,
@@ -77,7 +80,16 @@ impl Analysis {
     }
 }
 
-pub fn retrace(setup: &Setup, history: History) -> Result<Retraced> {
+/// Says why there is no analysis, or takes that back. Spikes and events are stored regardless.
+pub fn setup_notice(analysis: &Result<Analysis>) -> Notice {
+    const KEY: &str = "analysis.setup";
+    match analysis {
+        Ok(_) => Notice::info(KEY, ""),
+        Err(error) => Notice::alarm(KEY, format!("There is no decoder or shift: {error:#}")),
+    }
+}
+
+pub fn retrace(setup: &Setup, history: History) -> Retraced {
     let channels = common_channels(history.recordings, &history.presentations, history.current);
     let columns = Arc::new(keep_channels(history.recordings, &channels, &mut []));
     let today = Day {
@@ -87,7 +99,16 @@ pub fn retrace(setup: &Setup, history: History) -> Result<Retraced> {
         stimuli: setup.stimuli.clone(),
         ..Day::default()
     };
-    let analyst = Analyst::new(&setup.config.analysis, today, setup.earlier.clone())?;
+    let analyst = match Analyst::new(&setup.config.analysis, today, setup.earlier.clone()) {
+        Ok(analyst) => analyst,
+        Err(error) => {
+            let plain = history
+                .presentations
+                .into_iter()
+                .map(|presentation| Decoded { presentation, position_deg: None });
+            return Retraced { analysis: Err(error), presentations: plain.collect(), findings: Vec::new() };
+        }
+    };
     let mut analysis = Analysis { analyst, reader: Reader { columns, decoder: None } };
     let begun = analysis.analyst.begin();
     let mut findings = vec![(None, analysis.adopt(begun))];
@@ -112,5 +133,5 @@ pub fn retrace(setup: &Setup, history: History) -> Result<Retraced> {
         }
     }
     actions.for_each(|timed| analysis.act(&timed.action));
-    Ok(Retraced { analysis, presentations, findings })
+    Retraced { analysis: Ok(analysis), presentations, findings }
 }

@@ -3,12 +3,11 @@
 use super::shared::Mailbox;
 use crate::analysis::Finding;
 use crate::record::{Action, Record, RecordingStart, Timed};
-use crate::retrace::{Analysis, History, Reader, retrace};
+use crate::retrace::{History, Reader, retrace, setup_notice};
 use crate::store::{Batch, Setup, StoreHandle};
 use crate::trials::{BlockEnd, Presentation};
 use anyhow::Result;
 use crossbeam_channel::Receiver;
-use spikeloop_devices::notice::Notice;
 use std::collections::BTreeMap;
 
 pub enum Job {
@@ -38,8 +37,8 @@ pub struct Worker {
 
 impl Worker {
     pub fn run(mut self, jobs: Receiver<Job>, store: StoreHandle, hub: Mailbox<Outcome>) -> Result<()> {
-        let report = |analysis: &Analysis, findings: Vec<Finding>| {
-            hub.post(Outcome::Reader(analysis.reader.clone()));
+        let report = |reader: Reader, findings: Vec<Finding>| {
+            hub.post(Outcome::Reader(reader));
             for record in findings.into_iter().map(Record::from) {
                 if let Record::Shift(_) = record {
                     store.put(Batch::of([record.clone()]));
@@ -57,27 +56,16 @@ impl Worker {
                     let is_first = self.recordings.is_empty();
                     self.recordings.truncate(usize::from(start.recording));
                     self.recordings.push(start);
-                    analysis = None;
-                    let notice = match retrace(&self.setup, self.history()) {
-                        Ok(retraced) => {
-                            let new = retraced
-                                .findings
-                                .into_iter()
-                                .filter(|_| is_first)
-                                .flat_map(|(_, findings)| findings);
-                            report(analysis.insert(retraced.analysis), new.collect());
-                            Notice::info("analysis.setup", "")
-                        }
-                        // Spikes and events are still stored, and `analyze` can be run on them later.
-                        Err(error) => {
-                            hub.post(Outcome::Reader(Reader::default()));
-                            Notice::alarm(
-                                "analysis.setup",
-                                format!("There will be no decoder or shift: {error:#}"),
-                            )
-                        }
-                    };
-                    hub.post(Outcome::Record(Record::Notice(notice)));
+                    let retraced = retrace(&self.setup, self.history());
+                    hub.post(Outcome::Record(Record::Notice(setup_notice(&retraced.analysis))));
+                    analysis = retraced.analysis.ok();
+                    // What was found before this recording has been reported already.
+                    let new =
+                        retraced.findings.into_iter().filter(|_| is_first).flat_map(|(_, findings)| findings);
+                    report(
+                        analysis.as_ref().map(|analysis| analysis.reader.clone()).unwrap_or_default(),
+                        new.collect(),
+                    );
                 }
                 Job::Observe(presentation) => {
                     analysis.iter_mut().for_each(|analysis| analysis.observe(&presentation));
@@ -86,7 +74,7 @@ impl Worker {
                 Job::BlockEnd(end) => {
                     if let Some(analysis) = &mut analysis {
                         let findings = analysis.block_ended(&end);
-                        report(analysis, findings);
+                        report(analysis.reader.clone(), findings);
                     }
                     self.block_ends.push(end);
                 }

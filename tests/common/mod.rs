@@ -72,7 +72,8 @@ impl Running {
         wait_until("run has started", || running.log().contains("Ctrl-C") || reader.is_finished());
         let log = running.log();
         assert!(log.contains("Ctrl-C"), "{log}");
-        running.addresses = log.lines().filter_map(|line| line.split_once(": ")).map(|(a, b)| (a.into(), b.into())).collect();
+        running.addresses =
+            log.lines().filter_map(|line| line.split_once(": ")).map(|(a, b)| (a.into(), b.into())).collect();
         running
     }
 
@@ -82,7 +83,9 @@ impl Running {
     }
 
     pub fn signal(&mut self, name: &str) -> ExitStatus {
-        assert!(Command::new("kill").args(["-s", name, &self.child.id().to_string()]).status().unwrap().success());
+        assert!(
+            Command::new("kill").args(["-s", name, &self.child.id().to_string()]).status().unwrap().success()
+        );
         self.child.wait().unwrap()
     }
 

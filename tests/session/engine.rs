@@ -1,0 +1,76 @@
+//! The live engine, in this process.
+
+use crate::common::{json, wait_until};
+use crate::day::{Day, spikes};
+use spikeloop::config::Config;
+use spikeloop::engine::{Engine, Observer, Opening, Options};
+use spikeloop::record::Action;
+use spikeloop::signal::Signal;
+use spikeloop::store::Session;
+use spikeloop_devices::clock::Clock;
+use spikeloop_devices::intan::Format;
+
+fn start(day: &Day, opening: Opening, observers: Vec<Box<dyn Observer>>) -> Engine {
+    let config = Config::load(Some(&day.path("live.toml")), &[]).unwrap();
+    let options = Options {
+        out: day.path("s.spikeloop"),
+        opening,
+        clock: Clock::real(),
+        earlier: Vec::new(),
+        observers,
+    };
+    Engine::start(config, options).unwrap()
+}
+
+#[test]
+fn a_panic_stops_the_run_loudly_and_the_session_can_be_resumed() {
+    struct Faulty;
+    impl Observer for Faulty {
+        fn signal(&mut self, _: u16, signal: &Signal) {
+            assert!(signal.span.end < 100_000, "a planted fault");
+        }
+    }
+    let day = Day::short();
+    let engine = start(&day, Opening::New, vec![Box::new(Faulty)]);
+    day.play(Format::PerSignal, |_| {});
+    wait_until("the engine has failed", || engine.has_failed());
+    let error = format!("{:#}", engine.stop().err().unwrap());
+    assert!(error.contains("a planted fault") && error.contains("--resume"), "{error}");
+    assert!(json(day.folder(), ["inspect", "s.spikeloop"])["alarms"].to_string().contains("a planted fault"));
+
+    start(&day, Opening::Resume, Vec::new()).stop().unwrap();
+    assert!(
+        spikes(&Session::open(&day.path("s.spikeloop")).unwrap()) == spikes(&day.replay("r.spikeloop", ""))
+    );
+}
+
+#[test]
+fn the_operators_actions_are_recorded_and_replay() {
+    let day = Day::short();
+    let engine = start(&day, Opening::New, Vec::new());
+    assert!(engine.operator().act(Action::Threshold { multiplier: f32::NAN }).is_err());
+    let mut actions = vec![
+        Action::Threshold { multiplier: 4.0 },
+        Action::Exclude { channel: "A-003".into(), excluded: true },
+        Action::Note { text: "sleepy".into() },
+    ];
+    day.play(Format::Traditional, |end| {
+        if end > 100_000 && !actions.is_empty() {
+            wait_until("the voltage is in", || engine.progress().voltage == Some((0, end)));
+            actions.drain(..).for_each(|action| engine.operator().act(action).unwrap());
+            wait_until("they are stored", || {
+                Session::open(&day.path("s.spikeloop")).unwrap().actions().unwrap().len() == 3
+            });
+        }
+    });
+    engine.stop().unwrap();
+
+    let summary =
+        json(day.folder(), ["replay", "live", "--events", "s.spikeloop", "--out", "again.spikeloop"]);
+    assert_eq!(summary["notes"][0], "sleepy");
+    let [live, again] =
+        ["s.spikeloop", "again.spikeloop"].map(|name| Session::open(&day.path(name)).unwrap());
+    assert!(spikes(&live) == spikes(&again));
+    assert!(spikes(&live).len() < spikes(&day.replay("plain.spikeloop", "")).len());
+    assert_eq!(again.day(&Default::default()).unwrap().excluded, ["A-003"]);
+}
