@@ -41,16 +41,13 @@ function tableFigure(title, head, rows, remark = "") {
 
 /** @param {Analysis} analysis */
 export function analysisFigures(analysis) {
-  const { site_curve, over_time, shifts, prediction_reliability: { frozen, refit } } = analysis;
+  const { site_curve, shifts, prediction_reliability: { frozen, refit } } = analysis;
   const main = mainAxis(analysis);
   const shiftLabel = `Shift in decoded ${main} (°)`;
   /** @param {(axis: Axis) => Curve["rows"]} rows */
   const byAxis = (rows) => AXES.map((axis) => ({ label: axis, colour: theme[axis], rows: rows(axis) }));
   /** @param {(name: string) => Curve["rows"]} rows */
   const byContrast = (rows) => Object.keys(shifts).map((name) => ({ label: contrastName(name), colour: colourOfContrast(name), rows: rows(name) }));
-  /** @param {{window_ms: Point}} point */
-  const middle = ({ window_ms: [from, to] }) => (from + to) / 2;
-  const time = "Middle of the window (ms from onset)";
   /** @param {string} name */
   const condition = (name) => key(name, colourOf(name));
 
@@ -78,8 +75,6 @@ export function analysisFigures(analysis) {
     ),
     sitesAccuracy: curvesFigure("Accuracy by number of sites", "Sites", "Held-out r ± SD", byAxis((axis) => site_curve.map(({ sites, accuracy }) => [sites, accuracy[axis].mean, accuracy[axis].sd]))),
     sitesShift: curvesFigure("Shift by number of sites, ± SD", "Sites", shiftLabel, byContrast((name) => site_curve.map(({ sites, shifts }) => [sites, shifts[name]?.[main].mean ?? null, shifts[name]?.[main].sd]))),
-    timeAccuracy: curvesFigure("Accuracy over time", time, "Held-out r", byAxis((axis) => over_time.map((point) => [middle(point), point.accuracy[axis].r]))),
-    timeShift: curvesFigure("Shift over time", time, shiftLabel, byContrast((name) => over_time.map((point) => [middle(point), point.shifts[name]?.[main].mean ?? null]))),
     geometry: tableFigure(
       "Against the baseline",
       ["Adapter", "Median site stability", "CKA (ceiling)", "Debiased CKA (ceiling)", "Population τ", "Median site τ"],

@@ -11,6 +11,8 @@ import { contrastName, degrees, duration, fixed, percent, plural, range, sum } f
 const IDLE_S = 30;
 /** The share of recent trials in which a working animal holds fixation. */
 const WORKING_SHARE = 0.6;
+/** The confidence sequence is infinitely wide with fewer. */
+const LEAST_PAIRS = 5;
 
 /** @param {Model} model @returns {Answer} */
 function rig(model) {
@@ -58,13 +60,13 @@ export function effect({ shifts: { report }, decoder: { summary } }) {
   const main = report?.main_contrast;
   const judged = report && main ? report : summary;
   const axis = mainAxis(judged);
-  const gain = `gain ${fixed(judged.gain[axis])}`;
+  const gain = `gain\u00a0${fixed(judged.gain[axis])}`;
   const skill = `Held-out r ${fixed(judged.accuracy[axis].r)} in ${axis}, ${gain}, ${plural(summary.sites_kept, "site")}.`;
   if (!judged.accuracy[axis].has_signal) return { tone: summary.frozen || report ? "warning" : "idle", headline: "No position signal", detail: `${skill} No shift can be read from it.` };
   if (!report || !main) return { tone: "idle", headline: "Position decodes", detail: `${skill} No adapter block yet.` };
   const { controlled, pairs, [axis]: { mean, interval } } = report.shifts[main];
   const name = `${contrastName(main)} in ${axis}`;
-  if (!interval) return { tone: "idle", headline: `Too early: ${degrees(mean)}`, detail: `${name}, ${gain}. An interval needs n = 5; there are ${pairs}.` };
+  if (!interval) return { tone: "idle", headline: `Too early: ${degrees(mean)}`, detail: `${name}, ${gain}. An interval needs n = ${LEAST_PAIRS}; so far n = ${pairs}.` };
   const detail = `${name}: ${range(interval)} at 95 %, n = ${pairs}, ${gain}.`;
   if (interval.low <= 0 && interval.high >= 0) return { tone: "idle", headline: `Not shown: ${degrees(interval.mean)}`, detail };
   if (!controlled) return { tone: "warning", headline: `${degrees(interval.mean)}, uncontrolled`, detail: `${detail} Drift could have caused it.` };
@@ -72,7 +74,15 @@ export function effect({ shifts: { report }, decoder: { summary } }) {
 }
 
 /** @param {Model} model @returns {Answer} */
-function forecast({ advice, session, status: { tally } }) {
+function forecast({ advice, session, shifts: { report }, status: { tally } }) {
+  /** @param {number} blocks @param {Maybe} pace */
+  const time = (blocks, pace) => (pace && session.mode === "live" ? `, about ${duration(pace * blocks)}` : "");
+  const main = report?.main_contrast;
+  const missing = report && main ? (LEAST_PAIRS - report.shifts[main].pairs) * (main.endsWith("-baseline") ? 1 : 2) : 0;
+  if (missing > 0 && !advice?.interval) {
+    const detail = `Until the first interval${time(missing, tally.adapter_block_s)}. A forecast follows.`;
+    return { tone: "idle", headline: `At least ${plural(missing, "more block")}`, detail };
+  }
   const forecast = advice?.interval ?? advice?.reliability;
   if (!advice || !forecast) return { tone: "idle", headline: "No forecast yet", detail: "It needs a few more blocks." };
   const { blocks_needed: needed, current, target } = forecast;
@@ -80,9 +90,8 @@ function forecast({ advice, session, status: { tally } }) {
   const detail = advice.text + (advice.interval && advice.reliability ? "" : now);
   if (needed === null) return { tone: "warning", headline: "Out of reach", detail };
   if (needed === 0) return { tone: "good", headline: advice.interval ? `Done: within ±${target}°` : "Baseline is enough", detail };
-  const pace = advice.interval ? tally.adapter_block_s : tally.baseline_block_s;
-  const time = pace && session.mode === "live" ? `, about ${duration(pace * needed)}` : "";
-  return { tone: "idle", headline: (time ? plural(needed, "block") : plural(needed, "more block")) + time, detail };
+  const lasting = time(needed, advice.interval ? tally.adapter_block_s : tally.baseline_block_s);
+  return { tone: "idle", headline: plural(needed, lasting ? "block" : "more block") + lasting, detail };
 }
 
 const QUESTIONS = /** @type {const} */ ([

@@ -79,11 +79,11 @@ function receive(frame) {
 }
 
 function lost() {
+  if (document.body.dataset.link === "up") siren.ring(model.session.mode === "live");
   document.body.dataset.link = "lost";
   document.title = "No connection · spikeloop";
   const since = heardUnixSeconds ? `Nothing has come since ${timeOfDay(heardUnixSeconds)}. ` : "";
   byId("lost-detail").textContent = `${since}Check that spikeloop is still running. This page reconnects by itself.`;
-  siren.ring(model.session?.mode === "live");
 }
 
 /** @param {string[]} names */
@@ -142,6 +142,7 @@ addEventListener("keydown", ({ key, ctrlKey, metaKey, altKey }) => {
   if (name) openTab(name);
   else if (step && next) hands.choose({ channel: next.name });
 });
+byId("silence").addEventListener("click", () => siren.ring(false));
 document.addEventListener("visibilitychange", watch);
 new ResizeObserver(() => redraw(["size"])).observe(main);
 wireDialogs((action) => connection.act(action), () => model.sites.multiplier);

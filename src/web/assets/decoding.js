@@ -145,13 +145,13 @@ export const contrasts = {
     const all = Object.entries(report.shifts);
     if (report.drift) all.push(["unadapted-stored", report.drift]);
     const rows = all.map(([name, { x, y, pairs, label }]) => [
-      el("b", "", contrastName(name)), degrees(x.mean), range(x.interval), degrees(y.mean), range(y.interval), `${pairs}`, el("span", "remark", label),
+      el("b", "", contrastName(name)), degrees(x.mean), range(x.interval), degrees(y.mean), range(y.interval), `${pairs}`, Object.assign(el("span", "remark", label.replace(/ for drift.*/, "")), { title: label }),
     ]);
     panel.show(
       el("p", "conclusion", report.conclusion),
       table(["Contrast", "Δx", "95 % interval", "Δy", "95 % interval", "n", "Design"], rows),
       ...(advice?.warnings ?? []).map((warning) => el("p", "warning", warning)),
-      el("p", "remark", "Shifts are in decoded degrees: a real displacement decodes as about the gain times itself. Intervals hold at every look, for this decoder, these images and this session."),
+      el("p", "remark", "Shifts are in decoded degrees: a real displacement decodes as about the gain times itself. Intervals hold at every look, for this decoder, these images and this session. Drift can fake an uncontrolled contrast."),
     );
   },
 };

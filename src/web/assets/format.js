@@ -8,7 +8,7 @@ export function fixed(value, decimals = 2, unit = "") {
 
 /** A signed angle. @param {number | null | undefined} value */
 export function degrees(value) {
-  return ((value ?? 0) > 0 ? "+" : "") + fixed(value, 2, "°");
+  return ((value ?? 0) >= 0.005 ? "+" : "") + fixed(value, 2, "°");
 }
 
 /** @param {Interval | null} interval */
@@ -45,7 +45,8 @@ export function probability(p) {
 
 /** @param {string} name */
 export function words(name) {
-  return name.replaceAll("_", " ");
+  // "Left" would read as the condition.
+  return name === "left_window" ? "out of window" : name.replaceAll("_", " ");
 }
 
 /** @param {string} name */

@@ -36,7 +36,7 @@ export function roundUp(value) {
 
 /** @param {Point} range @param {number} most @returns {[number, string][]} */
 function ticks([low, high], most) {
-  const step = roundUp((high - low) / Math.max(most, 2.5));
+  const step = roundUp((high - low) / Math.max(most, 4));
   const first = Math.ceil(low / step);
   const decimals = Math.min(Math.max(0, -Math.floor(Math.log10(step))), 6);
   const values = Array.from({ length: Math.floor(high / step) - first + 1 }, (_, index) => (first + index) * step);
@@ -62,7 +62,7 @@ export class Plot {
     this.em = em;
     this.left = em * (frame.bareY ? 2 : 4.3);
     this.top = em * 0.6;
-    this.width = Math.max(width - this.left - em * 0.9, 1);
+    this.width = Math.max(width - this.left - em * 1.3, 1);
     this.height = Math.max(height - this.top - em * 3, 1);
     this.warp = frame.logX ? Math.log : (/** @type {number} */ value) => value;
     this.x = frame.x;
@@ -81,24 +81,21 @@ export class Plot {
   /** @param {Frame} frame */
   axes(frame) {
     const { context, em, left, top, width, height } = this;
+    const across = frame.logX ? decades(this.x) : ticks(this.x, width / (em * 3.4));
+    const up = frame.bareY ? [] : ticks(this.y, height / (em * (frame.equal ? 3.4 : 2.4)));
+    across.forEach(([value]) => this.upright(value, { colour: theme.grid }));
+    up.forEach(([value]) => this.level(value, { colour: theme.grid }));
+    this.begin({ colour: theme.grid }).strokeRect(left, top, width, height);
     Object.assign(context, { fillStyle: theme.muted, textAlign: "center" });
-    const across = width / (em * 4.5);
-    for (const [value, label] of frame.logX ? decades(this.x) : ticks(this.x, across)) {
-      this.upright(value, { colour: theme.grid });
-      context.fillText(label, this.at([value, 0])[0], top + height + em * 0.95);
-    }
-    context.fillText(frame.xLabel, left + width / 2, top + height + em * 2.3);
+    across.forEach(([value, label]) => context.fillText(label, this.at([value, 0])[0], top + height + em * 0.95));
+    context.fillText(frame.xLabel, left + width / 2, top + height + em * 2.3, width + 2 * em);
     context.textAlign = "right";
-    for (const [value, label] of frame.bareY ? [] : ticks(this.y, height / (em * (frame.equal ? 4.5 : 2.4)))) {
-      this.level(value, { colour: theme.grid });
-      context.fillText(label, left - em * 0.45, this.at([1, value])[1]);
-    }
+    up.forEach(([value, label]) => context.fillText(label, left - em * 0.45, this.at([1, value])[1]));
     context.save();
     context.rotate(-Math.PI / 2);
     context.textAlign = "center";
     context.fillText(frame.yLabel, -top - height / 2, em * 0.7, height + em);
     context.restore();
-    context.strokeRect(left, top, width, height);
   }
 
   /** In pixels. @param {Point} point @returns {Point} */

@@ -18,7 +18,7 @@ const { topics, analysis, no_analysis, settings, version } = JSON.parse(byId("da
 /** @type {Model} */
 const model = { ...topics, channel: null, metric: "rate" };
 if (analysis) {
-  model.decoder.summary = analysis;
+  model.decoder.summary = { ...analysis, frozen: true };
   model.shifts.report = { ...analysis, images: analysis.positions, drift: analysis.drift[model.session.name ?? ""] ?? null };
   model.advice = { reliability: null, interval: null, text: "", warnings: analysis.warnings };
 }
@@ -41,11 +41,11 @@ function arraysBy(metric) {
 
 byId("about").textContent = describe(model.session) + (model.session.mode === "finished" ? "" : " · not finished");
 if (analysis) {
-  const { skill, tests, geometry, tolerance, sitesAccuracy, sitesShift, timeAccuracy, timeShift } = analysisFigures(analysis);
+  const { skill, tests, geometry, tolerance, sitesAccuracy, sitesShift } = analysisFigures(analysis);
   const { tone, headline } = effect(model);
   byId("verdict").append(el("strong", `state ${tone}`, headline), el("p", "", analysis.conclusion));
-  section("Shift", { arrows, leftRight, shift: { ...shift, title: "As it unfolded" }, sitesShift }, { contrasts, tests });
-  section("Decoder", { accuracy, growth, sitesAccuracy, weight: arraysBy("weight"), timeAccuracy, timeShift }, { skill });
+  section("Shift", { arrows, leftRight, shift: { ...shift, title: "As shown during the session" }, sitesShift }, { contrasts, tests });
+  section("Decoder", { accuracy, growth: { ...growth, title: "As it grew during the session" }, sitesAccuracy, weight: arraysBy("weight") }, { skill });
   section("Population", { population, adapter, drive: arraysBy("drive"), reliability: arraysBy("reliability") }, { geometry, tolerance });
 } else {
   byId("verdict").append(el("strong", "state warning", "No analysis"), el("p", "", no_analysis ?? ""));

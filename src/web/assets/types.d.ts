@@ -142,6 +142,5 @@ interface Analysis extends Decoder {
   geometry: Record<string, Record<"median_site_stability" | "cka" | "cka_ceiling" | "cka_debiased" | "cka_debiased_ceiling", Maybe>>;
   tolerance: Record<string, { pairs: Record<string, Record<"raw" | "reliability" | "corrected", Maybe>> }>;
   decay: Record<string, { population: { tau_ms: Maybe; r2: Maybe }; sites: object; median_tau_ms: Maybe }>;
-  over_time: (Skill & { window_ms: Point; shifts: Record<string, Contrast> })[];
 }
 interface ReportData { topics: Topics; analysis: Analysis | null; no_analysis: string | null; settings: string; version: string }

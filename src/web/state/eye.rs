@@ -16,7 +16,7 @@ const TRAIL_POINTS: usize = 100;
 const ABORTS: usize = 20;
 /// The day's presentations are averaged in at most so many runs, of at least so many each.
 const DRIFT_POINTS: usize = 150;
-const DRIFT_RUN: usize = 8;
+const DRIFT_RUN: usize = 24;
 
 #[derive(Serialize)]
 struct Abort {

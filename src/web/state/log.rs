@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use spikeloop_devices::notice::{Level, Notice};
 use std::collections::{BTreeMap, VecDeque};
 
-/// Of notices, and apart from them of the operator's actions, which no flood of notices pushes out.
+/// Of news, of trouble and of the operator's actions each, so that a flood of one spares the others.
 const KEPT: usize = 300;
 /// The key of the engine's last word, if it fails.
 const FAILURE: &str = "engine";
@@ -24,7 +24,8 @@ struct Entry {
 #[derive(Default)]
 pub struct Log {
     pub alarms_raised: u64,
-    notices: VecDeque<Entry>,
+    news: VecDeque<Entry>,
+    trouble: VecDeque<Entry>,
     actions: VecDeque<Entry>,
     /// The engine's, and the page's own.
     standing: Vec<Alarm>,
@@ -62,7 +63,8 @@ impl Log {
             _ => return false,
         };
         if !text.is_empty() {
-            push_bounded(&mut self.notices, Entry { unix_s, kind: json!(kind), text }, KEPT);
+            let entries = if kind == Level::Info { &mut self.news } else { &mut self.trouble };
+            push_bounded(entries, Entry { unix_s, kind: json!(kind), text }, KEPT);
         }
         true
     }
@@ -137,7 +139,7 @@ impl Log {
 
     /// Newest first.
     pub fn show_entries(&self) -> Value {
-        let mut entries: Vec<&Entry> = self.notices.iter().chain(&self.actions).rev().collect();
+        let mut entries: Vec<&Entry> = self.news.iter().chain(&self.trouble).chain(&self.actions).rev().collect();
         entries.sort_by(|a, b| b.unix_s.total_cmp(&a.unix_s));
         json!(entries)
     }

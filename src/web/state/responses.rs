@@ -51,7 +51,7 @@ pub struct Responses {
 impl Responses {
     /// The bins reach well beyond the counting window on both sides.
     pub fn new([start_ms, end_ms]: [f64; 2]) -> Self {
-        let (start_ms, end_ms) = (start_ms.min(0.0) - 100.0, (end_ms + 100.0).max(300.0));
+        let (start_ms, end_ms) = (start_ms.min(0.0) - 50.0, (end_ms + 80.0).max(250.0));
         let width_ms = 10.0 * ((end_ms - start_ms) / 1000.0).ceil();
         Self {
             bins: Bins { start_ms, width_ms, count: ((end_ms - start_ms) / width_ms).ceil() as usize },

@@ -1,0 +1,11 @@
+//! The dashboard's server, `view` and `report`. The page itself is tested in tools/browser.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod access;
+mod client;
+mod live;
+mod saved;
+mod stage;
+mod voltage;
