@@ -1,7 +1,7 @@
 //! `spikeloop report`.
 
+use super::analyze::analyze_session;
 use super::terminal::Printer;
-use crate::analysis::{Options, analyze};
 use crate::store::{Reanalysis, Session};
 use crate::{output, web};
 use anyhow::{Result, ensure};
@@ -29,11 +29,8 @@ pub fn run(args: Args, printer: Printer) -> Result<()> {
     output::check_free(&args.out, args.overwrite)?;
     let session = Session::open(&args.session)?;
     let results = session.results(&args.changes)?;
-    let mut days = session.setup()?.earlier;
-    days.push(results.day.clone());
     // A day that cannot be analysed still has a report, which says why.
-    let analysis =
-        analyze(&results.config.analysis, &days, &Options::default()).map_err(|error| format!("{error:#}"));
+    let analysis = analyze_session(&args.session, args.changes).map_err(|error| format!("{error:#}"));
     let page = web::report(&session, &results, &analysis)?;
     output::write_file(&args.out, args.overwrite, page.as_bytes())?;
     let document = json!({

@@ -25,7 +25,7 @@ function rig(model) {
   if (session.mode !== "live") {
     const headline = { finished: "Finished", stopped: "Stopped", unfinished: "Not finished" }[session.mode];
     const provisional = session.mode === "finished" ? "" : " Results are provisional.";
-    return { tone: "idle", headline, detail: `${detail} ${plural(status.alarms_raised, "alarm")} in the log.${provisional}` };
+    return { tone: "idle", headline, detail: `${detail} ${plural(status.alarms_raised, "alarm")} raised.${provisional}` };
   }
   if (!status.health) return { tone: "idle", headline: "Starting", detail: "" };
   const { amplifier, task, gaze } = status.health;

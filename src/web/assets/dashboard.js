@@ -41,6 +41,7 @@ const changed = new Set();
 let heardUnixSeconds = 0;
 
 const main = byId("panels");
+const sizes = new ResizeObserver(() => redraw(["size"]));
 const siren = new Siren(byId("sound"));
 const connection = new Connection({ opened: watch, frame: receive, lost });
 
@@ -110,9 +111,11 @@ function draw() {
 function layOut() {
   const { mode } = model.session;
   Object.assign(document.body.dataset, { tab, mode });
+  sizes.disconnect();
   panels = Object.entries((mode === "live" ? LIVE_TABS : SAVED_TABS)[tab]).map(([name, figure]) => {
     const panel = new Panel(name, figure);
     panel.element.style.gridArea = name;
+    sizes.observe(panel.element);
     return panel;
   });
   main.replaceChildren(...panels.map(({ element }) => element));
@@ -144,5 +147,4 @@ addEventListener("keydown", ({ key, ctrlKey, metaKey, altKey }) => {
 });
 byId("silence").addEventListener("click", () => siren.ring(false));
 document.addEventListener("visibilitychange", watch);
-new ResizeObserver(() => redraw(["size"])).observe(main);
 wireDialogs((action) => connection.act(action), () => model.sites.multiplier);

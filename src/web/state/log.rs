@@ -139,7 +139,8 @@ impl Log {
 
     /// Newest first.
     pub fn show_entries(&self) -> Value {
-        let mut entries: Vec<&Entry> = self.news.iter().chain(&self.trouble).chain(&self.actions).rev().collect();
+        let mut entries: Vec<&Entry> =
+            self.news.iter().chain(&self.trouble).chain(&self.actions).rev().collect();
         entries.sort_by(|a, b| b.unix_s.total_cmp(&a.unix_s));
         json!(entries)
     }
