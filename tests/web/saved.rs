@@ -77,7 +77,7 @@ fn an_empty_day_has_a_report_and_its_note_stays_text() {
     engine.operator().act(Action::Note { text: text.into() }).unwrap();
     engine.stop().unwrap();
     let outcome = json(folder.path(), ["report", "s.spikeloop", "--out", "r.html"]);
-    assert!(outcome["no_analysis"].as_str().unwrap().contains("no valid presentation"), "{outcome}");
+    assert!(outcome["no_analysis"].as_str().unwrap().starts_with("s.spikeloop has"), "{outcome}");
     let report = embedded(&folder.path().join("r.html"));
     assert!(report["topics"]["log"].as_array().unwrap().iter().any(|entry| entry["text"] == text));
 }

@@ -56,7 +56,8 @@ const hands = {
 };
 
 function watch() {
-  connection.send({ watch: { channel: model.channel, hidden: document.hidden } });
+  const showsChannel = "trace" in LIVE_TABS[tab];
+  connection.send({ watch: { channel: showsChannel ? model.channel : null, hidden: document.hidden } });
   history.replaceState(null, "", `#${new URLSearchParams({ tab, channel: model.channel ?? "" })}`);
 }
 

@@ -113,7 +113,10 @@ impl State {
                 }
                 self.record(jiff::Timestamp::now().as_millisecond() as f64 / 1e3, *record);
             }
-            Update::Presentation(decoded) => self.presentation(*decoded),
+            Update::Presentation(decoded) => {
+                self.presentation(*decoded);
+                self.cut();
+            }
             Update::Spikes(batch) => self.spikes(&batch),
             Update::Gaze(samples) => {
                 samples.iter().for_each(|sample| self.eye.by_condition.gaze(sample));
@@ -213,13 +216,17 @@ impl State {
         self.gaps += batch.gaps.len();
         self.channels.count(seconds, batch.channels());
         self.spikes.append(batch);
+        self.cut();
+        self.spikes
+            .keep_last(((self.config.trials.longest_wait_s + responses::ADAPTER_LEAD_S) * rate_hz) as i64);
+        self.touch(&[Topic::Rates]);
+    }
+
+    fn cut(&mut self) {
         // Reading from memory cannot fail.
         if self.responses.cut(&mut self.spikes).unwrap_or(false) {
             self.touch(&[Topic::Population]);
         }
-        self.spikes
-            .keep_last(((self.config.trials.longest_wait_s + responses::ADAPTER_LEAD_S) * rate_hz) as i64);
-        self.touch(&[Topic::Rates]);
     }
 
     pub fn judged(&mut self, qualities: Vec<Quality>) {
