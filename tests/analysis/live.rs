@@ -1,6 +1,7 @@
 //! One day, block by block.
 
 use crate::population::{Lab, advice, decoders, follow, reports};
+use rand::RngExt;
 use rand::seq::SliceRandom;
 use spikeloop::analysis::math::{confidence_sequence, mean};
 use spikeloop::analysis::{AnalysisSettings, Analyst, Day, Finding, Options, analyze};
@@ -264,5 +265,38 @@ fn absurd_or_conflicting_settings_are_refused() {
     ] {
         let error = Analyst::new(&toml::from_str(table).unwrap(), today.clone(), Vec::new()).err().unwrap();
         assert!(error.to_string().contains(named), "{error}");
+    }
+}
+
+#[test]
+fn any_sequence_of_calls_gives_findings_that_survive_json() {
+    for seed in 0..60 {
+        let mut lab = Lab::new(seed, 6 + seed as usize % 5, 2, 1 + seed as usize % 7, 4.0);
+        lab.blocks(seed as usize % 13, "baseline", 0.0);
+        let earlier = Vec::from_iter(Some(lab.end_day("monday")).filter(|day| !day.presentations.is_empty()));
+        let normalizer_correction = seed % 13 >= 10;
+        let settings = AnalysisSettings { shuffles: Some(2), normalizer_correction, ..Default::default() };
+        let mut analyst = Analyst::new(&settings, lab.day.clone(), earlier).unwrap();
+        let mut findings = Vec::new();
+        for step in 0..300 {
+            let mut draw = |below: usize| lab.rng.random_range(0..below);
+            let condition = ["baseline", "baseline", "left", "right", "up"][draw(5)];
+            let (image, block, id, action) =
+                (draw(8), step / 25 + draw(2) as u32, draw(250) as u32, draw(30));
+            lab.present(image, condition, 0.0, block);
+            let mut shown = Presentation { id, ..lab.day.presentations.pop().unwrap() };
+            match action {
+                0..3 => findings.extend(analyst.block_ended(&end(&shown))),
+                3 => analyst.exclude(&format!("A-00{image}"), step % 3 == 0),
+                4 => shown.counts.clear(),
+                5 => shown.stimulus.push('?'),
+                6 => shown.counts.fill(u16::MAX),
+                _ => {}
+            }
+            analyst.observe(&shown);
+        }
+        let text = serde_json::to_string(&findings).unwrap();
+        assert!(serde_json::from_str::<Vec<Finding>>(&text).unwrap() == findings, "seed {seed}");
+        assert!(!reports(&findings).is_empty());
     }
 }
