@@ -72,7 +72,7 @@ pub struct Latency {
 /// Collects what [`Health`] is made from. Times are the engine's clock.
 pub struct Monitor {
     pub health: Health,
-    has_task: bool,
+    pub has_task: bool,
     has_gaze: bool,
     paused: bool,
     first_voltage_s: Option<f64>,

@@ -215,7 +215,8 @@ impl Hub {
         if signal.span.start == signal.span.end {
             return arrived.elapsed();
         }
-        self.trials.signal(signal);
+        // Without a task, pulses that match no event are no cause for alarm.
+        if self.monitor.has_task { self.trials.signal(signal); }
         self.deliver();
         let latency = arrived.elapsed();
         let Some(gatherer) = &mut self.state.gatherer else { return latency };

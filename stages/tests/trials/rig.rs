@@ -1,8 +1,8 @@
 //! From the virtual rig's raw voltage, through the real detector.
 
 use crate::scene::*;
-use spikeloop::signal::{DetectorSettings, Extractor, OnsetSettings, Wiring};
-use spikeloop::trials::{Input, RejectionKind};
+use spikeloop_stages::signal::{DetectorSettings, Extractor, OnsetSettings, Wiring};
+use spikeloop_stages::trials::{Input, RejectionKind};
 use spikeloop_devices::amplifier::{AmplifierEvent, Block};
 use spikeloop_devices::events::{TaskEvent, TaskEventKind};
 use spikeloop_devices::rig::{CueKind, Fault, Faults, Settings, Simulation, Truth};

@@ -1,5 +1,5 @@
 use crate::support::{RATE, Recording, gaussian, random};
-use spikeloop::signal::{Quality, channel_quality};
+use spikeloop_stages::signal::{Quality, channel_quality};
 use spikeloop_devices::amplifier::Block;
 use std::f64::consts::TAU;
 

@@ -4,8 +4,8 @@ use crate::scene::*;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
-use spikeloop::signal::{Signal, Span};
-use spikeloop::trials::{Input, Presentation};
+use spikeloop_stages::signal::{Signal, Span};
+use spikeloop_stages::trials::{Input, Presentation};
 use spikeloop_devices::events::{TaskEvent, TaskEventKind};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,9 +1,9 @@
 //! Labels, trials and fixation.
 
 use crate::scene::*;
-use spikeloop::fixation::{Break, BreakReason};
-use spikeloop::trials::RejectionKind::*;
-use spikeloop::trials::{Input, Presentation, RejectionKind};
+use spikeloop_stages::fixation::{Break, BreakReason};
+use spikeloop_stages::trials::RejectionKind::*;
+use spikeloop_stages::trials::{Input, Presentation, RejectionKind};
 use spikeloop_devices::events::{Announcement, TaskEventKind};
 use spikeloop_devices::notice::Level;
 

@@ -1,7 +1,7 @@
 //! Live thresholds against the exact statistics of the filtered signal.
 
 use crate::support::{RATE, Recording, feed, gaussian, median, play, random, spikes_of};
-use spikeloop::signal::{DetectorSettings, NoiseRule, Signal, zero_phase};
+use spikeloop_stages::signal::{DetectorSettings, NoiseRule, Signal, zero_phase};
 use std::f64::consts::TAU;
 use std::ops::Range;
 

@@ -1,7 +1,7 @@
 //! The sync line, the photodiode and the analog eye inputs.
 
 use crate::support::{RATE, Recording, VOLTS, gaussian, play, random, variants};
-use spikeloop::signal::DetectorSettings;
+use spikeloop_stages::signal::DetectorSettings;
 use std::f64::consts::TAU;
 
 #[test]

@@ -2,9 +2,9 @@
 
 use crate::scene::*;
 use crate::session::*;
-use spikeloop::signal::Spike;
-use spikeloop::trials::RejectionKind::*;
-use spikeloop::trials::{Heard, Output, Trials};
+use spikeloop_stages::signal::Spike;
+use spikeloop_stages::trials::RejectionKind::*;
+use spikeloop_stages::trials::{Heard, Output, Trials};
 use spikeloop_devices::notice::Level;
 
 #[test]
@@ -15,11 +15,11 @@ fn under_a_lock_the_call_that_closes_a_window_gives_its_presentation() {
     trials.recording_started(0, RATE, 4);
     scene.inputs.iter().for_each(|(_, input)| trials.hear(Heard { input: input.clone(), at: None }));
     let closes = sample(LOCKED_S + 0.27);
-    trials.signal(&slice(scene.signal(), spikeloop::signal::Span { start: 0, end: closes - 1 }));
+    trials.signal(&slice(scene.signal(), spikeloop_stages::signal::Span { start: 0, end: closes - 1 }));
     let is_presentation = |output: &Output| matches!(output, Output::Presentation(it) if it.is_valid());
     assert_eq!(trials.drain().filter(is_presentation).count(), LOCKING);
     assert!((trials.task_time(0, closes).unwrap() - (AHEAD_S + LOCKED_S + 0.27)).abs() < 1e-4);
-    trials.signal(&slice(scene.signal(), spikeloop::signal::Span { start: closes - 1, end: closes }));
+    trials.signal(&slice(scene.signal(), spikeloop_stages::signal::Span { start: closes - 1, end: closes }));
     assert_eq!(trials.drain().filter(is_presentation).count(), 1);
 }
 

@@ -1,7 +1,7 @@
 //! Flat, saturated and roaring channels leave the others alone.
 
 use crate::support::{RATE, Recording, gaussian, random, share_found, spikes_of, variants};
-use spikeloop::signal::{DetectorSettings, Extractor, OnsetSettings, Span, Wiring};
+use spikeloop_stages::signal::{DetectorSettings, Extractor, OnsetSettings, Span, Wiring};
 
 /// Channels 0 to 5: flat, railed high, railed low from time to time, roaring, roaring into the
 /// rails, and flat after a while.

@@ -2,7 +2,7 @@
 
 use crate::support::{RATE, Recording, random, variants};
 use rand::RngExt;
-use spikeloop::signal::{DetectorSettings, NoiseRule};
+use spikeloop_stages::signal::{DetectorSettings, NoiseRule};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 

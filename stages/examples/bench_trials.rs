@@ -5,9 +5,9 @@
 use anyhow::{Result, ensure};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
-use spikeloop::signal::{Signal, Span, Spike};
-use spikeloop::stimuli::Stimuli;
-use spikeloop::trials::*;
+use spikeloop_stages::signal::{Signal, Span, Spike};
+use spikeloop_stages::stimuli::Stimuli;
+use spikeloop_stages::trials::*;
 use spikeloop_devices::events::{Announcement, StimulusId, TaskEvent, TaskEventKind};
 use std::time::Instant;
 

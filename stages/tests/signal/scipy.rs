@@ -2,14 +2,14 @@
 //! a Python with SciPy. Run with `--nocapture` to see the figures.
 
 use crate::support::{RATE, Recording, median, share_found};
-use spikeloop::signal::{DetectorSettings, NoiseRule, Spike, band_pass_sos, zero_phase};
+use spikeloop_stages::signal::{DetectorSettings, NoiseRule, Spike, band_pass_sos, zero_phase};
 use spikeloop_devices::{amplifier::Block, intan};
 use statrs::statistics::Statistics;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 fn project(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
 
 fn reference(directory: &Path, arguments: &str) -> Vec<u8> {

@@ -4,9 +4,9 @@ use crate::scene::*;
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Distribution, Exp1, StandardNormal};
 use rand_pcg::Pcg64;
-use spikeloop::signal::{Span, Spike};
-use spikeloop::trials::RejectionKind::*;
-use spikeloop::trials::{Alignment, TrialSettings, count_bins, window_span};
+use spikeloop_stages::signal::{Span, Spike};
+use spikeloop_stages::trials::RejectionKind::*;
+use spikeloop_stages::trials::{Alignment, TrialSettings, count_bins, window_span};
 use spikeloop_devices::notice::Level;
 
 /// Adds Poisson spikes on every channel.

@@ -2,8 +2,8 @@
 
 use crate::scene::*;
 use crate::session::*;
-use spikeloop::trials::RejectionKind::*;
-use spikeloop::trials::{Anchor, Input, Output, Presentation};
+use spikeloop_stages::trials::RejectionKind::*;
+use spikeloop_stages::trials::{Anchor, Input, Output, Presentation};
 use spikeloop_devices::events::TaskEventKind;
 use spikeloop_devices::notice::Level;
 
@@ -187,7 +187,7 @@ fn events_of_another_run_match_nothing() {
 
 #[test]
 fn catching_up_with_an_old_recording_waits_for_the_right_pulses() {
-    use spikeloop::trials::{Heard, Trials};
+    use spikeloop_stages::trials::{Heard, Trials};
     for seed in 0..6 {
         let plan =
             Plan { trials: 1_000, recordings: 1, late_start: 0.97, disorder: 0.0, ..Plan::random(seed) };
@@ -202,7 +202,7 @@ fn catching_up_with_an_old_recording_waits_for_the_right_pulses() {
         for (second, start) in (signal.span.start..signal.span.end).step_by(200_000).enumerate() {
             trials.signal(&slice(
                 signal,
-                spikeloop::signal::Span { start, end: signal.span.end.min(start + 200_000) },
+                spikeloop_stages::signal::Span { start, end: signal.span.end.min(start + 200_000) },
             ));
             trials.tick(second as f64);
         }

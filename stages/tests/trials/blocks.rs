@@ -4,7 +4,7 @@ use crate::scene::*;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
-use spikeloop::trials::Input;
+use spikeloop_stages::trials::Input;
 use spikeloop_devices::events::{Announcement, TaskEventKind};
 
 /// Shows images one to a trial, and notes the block that each should fall in.

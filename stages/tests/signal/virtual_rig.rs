@@ -1,7 +1,7 @@
 //! Signals that were not made for these tests, with their truth.
 
 use crate::support::play;
-use spikeloop::signal::{DetectorSettings, Extractor, OnsetSettings, Wiring, channel_quality};
+use spikeloop_stages::signal::{DetectorSettings, Extractor, OnsetSettings, Wiring, channel_quality};
 use spikeloop_devices::amplifier::{AmplifierEvent, Block};
 use spikeloop_devices::rig::{ANALOG_INPUTS, Defect, Settings, Simulation};
 

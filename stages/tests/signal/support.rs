@@ -3,7 +3,7 @@
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
-use spikeloop::signal::{
+use spikeloop_stages::signal::{
     DetectorSettings, Extractor, NoiseRule, OnsetSettings, Signal, SimdLevel, Spike, Wiring,
 };
 use spikeloop_devices::amplifier::{AnalogScale, Block, Channel, DigitalLine, RecordingInfo};

@@ -2,7 +2,7 @@
 
 use crate::support::{RATE, Recording, feed, play, random, spikes_of, variants};
 use rand::RngExt;
-use spikeloop::signal::{DetectorSettings, Signal, SimdLevel, Span};
+use spikeloop_stages::signal::{DetectorSettings, Signal, SimdLevel, Span};
 use std::ops::Range;
 
 /// Gaps before the first thresholds and after, with runs down to a single sample between them.

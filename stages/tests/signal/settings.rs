@@ -1,7 +1,7 @@
 //! What is refused, and what is only noted.
 
 use crate::support::{RATE, Recording, info, play, variants};
-use spikeloop::signal::{DetectorSettings, Extractor, OnsetSettings, Span, Wiring, zero_phase};
+use spikeloop_stages::signal::{DetectorSettings, Extractor, OnsetSettings, Span, Wiring, zero_phase};
 use spikeloop_devices::amplifier::RecordingInfo;
 
 fn make(detector: &str, onsets: &str, wiring: Wiring, info: &RecordingInfo) -> anyhow::Result<Extractor> {
