@@ -24,3 +24,8 @@ pub mod task_files;
 pub mod web;
 
 pub use spikeloop_stages::{analysis, fixation, signal, stimuli, trials};
+
+/// Compiles the manual's example.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/architecture.md")]
+struct Manual;
