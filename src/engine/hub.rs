@@ -216,7 +216,9 @@ impl Hub {
             return arrived.elapsed();
         }
         // Without a task, pulses that match no event are no cause for alarm.
-        if self.monitor.has_task { self.trials.signal(signal); }
+        if self.monitor.has_task {
+            self.trials.signal(signal);
+        }
         self.deliver();
         let latency = arrived.elapsed();
         let Some(gatherer) = &mut self.state.gatherer else { return latency };

@@ -5,8 +5,10 @@ use clap::Parser;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use serde_json::json;
-use spikeloop_stages::signal::{DetectorSettings, Extractor, OnsetSettings, SimdLevel, Wiring, channel_quality};
 use spikeloop_devices::amplifier::{AnalogScale, Block, Channel, RecordingInfo};
+use spikeloop_stages::signal::{
+    DetectorSettings, Extractor, OnsetSettings, SimdLevel, Wiring, channel_quality,
+};
 use std::time::Instant;
 
 #[derive(Parser)]

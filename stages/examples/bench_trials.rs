@@ -5,10 +5,10 @@
 use anyhow::{Result, ensure};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
+use spikeloop_devices::events::{Announcement, StimulusId, TaskEvent, TaskEventKind};
 use spikeloop_stages::signal::{Signal, Span, Spike};
 use spikeloop_stages::stimuli::Stimuli;
 use spikeloop_stages::trials::*;
-use spikeloop_devices::events::{Announcement, StimulusId, TaskEvent, TaskEventKind};
 use std::time::Instant;
 
 const RATE_HZ: f64 = 20_000.0;

@@ -1,6 +1,6 @@
 use crate::support::{RATE, Recording, gaussian, random};
-use spikeloop_stages::signal::{Quality, channel_quality};
 use spikeloop_devices::amplifier::Block;
+use spikeloop_stages::signal::{Quality, channel_quality};
 use std::f64::consts::TAU;
 
 #[test]

@@ -2,8 +2,8 @@
 //! a Python with SciPy. Run with `--nocapture` to see the figures.
 
 use crate::support::{RATE, Recording, median, share_found};
-use spikeloop_stages::signal::{DetectorSettings, NoiseRule, Spike, band_pass_sos, zero_phase};
 use spikeloop_devices::{amplifier::Block, intan};
+use spikeloop_stages::signal::{DetectorSettings, NoiseRule, Spike, band_pass_sos, zero_phase};
 use statrs::statistics::Statistics;
 use std::path::{Path, PathBuf};
 use std::process::Command;

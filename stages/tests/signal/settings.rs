@@ -1,8 +1,8 @@
 //! What is refused, and what is only noted.
 
 use crate::support::{RATE, Recording, info, play, variants};
-use spikeloop_stages::signal::{DetectorSettings, Extractor, OnsetSettings, Span, Wiring, zero_phase};
 use spikeloop_devices::amplifier::RecordingInfo;
+use spikeloop_stages::signal::{DetectorSettings, Extractor, OnsetSettings, Span, Wiring, zero_phase};
 
 fn make(detector: &str, onsets: &str, wiring: Wiring, info: &RecordingInfo) -> anyhow::Result<Extractor> {
     Extractor::new(&toml::from_str(detector)?, &toml::from_str::<OnsetSettings>(onsets)?, wiring, info)

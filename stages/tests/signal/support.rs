@@ -3,10 +3,10 @@
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
+use spikeloop_devices::amplifier::{AnalogScale, Block, Channel, DigitalLine, RecordingInfo};
 use spikeloop_stages::signal::{
     DetectorSettings, Extractor, NoiseRule, OnsetSettings, Signal, SimdLevel, Spike, Wiring,
 };
-use spikeloop_devices::amplifier::{AnalogScale, Block, Channel, DigitalLine, RecordingInfo};
 use std::f64::consts::TAU;
 use std::ops::Range;
 

@@ -1,9 +1,9 @@
 //! Signals that were not made for these tests, with their truth.
 
 use crate::support::play;
-use spikeloop_stages::signal::{DetectorSettings, Extractor, OnsetSettings, Wiring, channel_quality};
 use spikeloop_devices::amplifier::{AmplifierEvent, Block};
 use spikeloop_devices::rig::{ANALOG_INPUTS, Defect, Settings, Simulation};
+use spikeloop_stages::signal::{DetectorSettings, Extractor, OnsetSettings, Wiring, channel_quality};
 
 #[test]
 fn its_onsets_and_bad_channels_are_found() {

@@ -4,10 +4,10 @@ use crate::scene::*;
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Distribution, Exp1, StandardNormal};
 use rand_pcg::Pcg64;
+use spikeloop_devices::notice::Level;
 use spikeloop_stages::signal::{Span, Spike};
 use spikeloop_stages::trials::RejectionKind::*;
 use spikeloop_stages::trials::{Alignment, TrialSettings, count_bins, window_span};
-use spikeloop_devices::notice::Level;
 
 /// Adds Poisson spikes on every channel.
 fn fire(scene: &mut Scene, from_s: f64, to_s: f64, rate_hz: f64, rng: &mut Pcg64) {

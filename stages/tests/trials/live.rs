@@ -2,10 +2,10 @@
 
 use crate::scene::*;
 use crate::session::*;
+use spikeloop_devices::notice::Level;
 use spikeloop_stages::signal::Spike;
 use spikeloop_stages::trials::RejectionKind::*;
 use spikeloop_stages::trials::{Heard, Output, Trials};
-use spikeloop_devices::notice::Level;
 
 #[test]
 fn under_a_lock_the_call_that_closes_a_window_gives_its_presentation() {

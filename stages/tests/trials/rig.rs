@@ -1,11 +1,11 @@
 //! From the virtual rig's raw voltage, through the real detector.
 
 use crate::scene::*;
-use spikeloop_stages::signal::{DetectorSettings, Extractor, OnsetSettings, Wiring};
-use spikeloop_stages::trials::{Input, RejectionKind};
 use spikeloop_devices::amplifier::{AmplifierEvent, Block};
 use spikeloop_devices::events::{TaskEvent, TaskEventKind};
 use spikeloop_devices::rig::{CueKind, Fault, Faults, Settings, Simulation, Truth};
+use spikeloop_stages::signal::{DetectorSettings, Extractor, OnsetSettings, Wiring};
+use spikeloop_stages::trials::{Input, RejectionKind};
 
 fn record(settings: &Settings) -> (Scene, Truth) {
     let mut rig = Simulation::new(settings).unwrap();

@@ -2,11 +2,11 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
+use spikeloop_devices::events::{Announcement, StimulusId, TaskEvent, TaskEventKind};
+use spikeloop_devices::notice::{Level, Notice};
 use spikeloop_stages::signal::{Signal, Span, Spike};
 use spikeloop_stages::stimuli::{Stimuli, Stimulus};
 use spikeloop_stages::trials::*;
-use spikeloop_devices::events::{Announcement, StimulusId, TaskEvent, TaskEventKind};
-use spikeloop_devices::notice::{Level, Notice};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

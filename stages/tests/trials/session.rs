@@ -4,9 +4,9 @@ use crate::scene::*;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
+use spikeloop_devices::events::{TaskEvent, TaskEventKind};
 use spikeloop_stages::signal::{Signal, Span};
 use spikeloop_stages::trials::{Input, Presentation};
-use spikeloop_devices::events::{TaskEvent, TaskEventKind};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pauses {

@@ -2,10 +2,10 @@
 
 use crate::scene::*;
 use crate::session::*;
-use spikeloop_stages::trials::RejectionKind::*;
-use spikeloop_stages::trials::{Anchor, Input, Output, Presentation};
 use spikeloop_devices::events::TaskEventKind;
 use spikeloop_devices::notice::Level;
+use spikeloop_stages::trials::RejectionKind::*;
+use spikeloop_stages::trials::{Anchor, Input, Output, Presentation};
 
 fn evenly(count: u32) -> Vec<f64> {
     (0..count).map(|n| 1.0 + 0.2 * f64::from(n)).collect()

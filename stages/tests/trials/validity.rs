@@ -1,11 +1,11 @@
 //! Labels, trials and fixation.
 
 use crate::scene::*;
+use spikeloop_devices::events::{Announcement, TaskEventKind};
+use spikeloop_devices::notice::Level;
 use spikeloop_stages::fixation::{Break, BreakReason};
 use spikeloop_stages::trials::RejectionKind::*;
 use spikeloop_stages::trials::{Input, Presentation, RejectionKind};
-use spikeloop_devices::events::{Announcement, TaskEventKind};
-use spikeloop_devices::notice::Level;
 
 const F: Option<RejectionKind> = Some(Fixation);
 /// When the first trial's first image is shown.
