@@ -184,6 +184,34 @@ fn each_run_of_the_clock_is_judged_with_its_own_gaze() {
 }
 
 #[test]
+fn a_clock_that_restarts_unannounced_reopens_no_trial_and_leaves_none_unwatched() {
+    let mut guard = Guard::new(&FixationSettings::default());
+    let (mut live, mut all_events, mut all_gaze) = (Vec::new(), Vec::new(), Vec::new());
+    for (first, away_ms) in [(1, 500..900), (3, 1500..1600)] {
+        let events = [
+            &start(1.0, first, true)[..],
+            &[end(2.0, first)],
+            &start(3.0, first + 1, true),
+            &[end(4.0, first + 1)],
+        ];
+        let events = events.concat();
+        let gaze = trace(0..4500, |ms| Some(at(if away_ms.contains(&ms) { 5.0 } else { 0.0 }, 0.0)));
+        let mut late = events.iter().peekable();
+        for sample in &gaze {
+            live.extend(
+                late.next_if(|event| event.time_s + 0.2 < sample.time_s).and_then(|event| guard.task(event)),
+            );
+            live.extend(guard.gaze(sample));
+            live.extend(guard.tick(5.0 * first as f64 + sample.time_s));
+        }
+        all_events.extend(events);
+        all_gaze.extend(gaze);
+    }
+    assert_eq!(judge(&FixationSettings::default(), &all_events, &all_gaze), live);
+    assert!(live.into_iter().map(brief).eq([(3, LeftWindow, 1500, 1500)]));
+}
+
+#[test]
 fn a_day_without_gaze_breaks_every_trial() {
     let events: Vec<_> = (0..5000).flat_map(|trial| start(trial as f64, trial, true)).collect();
     let found = judge(&FixationSettings::default(), &[&events[..], &[end(5000.0, 4999)]].concat(), &[]);

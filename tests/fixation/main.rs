@@ -1,8 +1,18 @@
 //! The fixation guard, calibration and recorded gaze.
 
 mod calibration;
+mod commands;
+#[path = "../common/mod.rs"]
+mod common;
 mod files;
 mod guard;
+#[cfg(unix)]
+mod live;
 mod mapper;
 mod simulated;
+#[cfg(unix)]
+#[path = "../../devices/tests/eyelink/stand_in/mod.rs"]
+mod stand_in;
 mod support;
+#[cfg(unix)]
+mod task;

@@ -76,7 +76,7 @@ impl Guard {
         } else if let Some(cue) = Cue::of(&event.kind).filter(|_| event.time_s.is_finite()) {
             // A task that restarts its clock without a word is noticed by its next trial.
             let latest_s = self.cues.back().map_or(event.time_s, |&(time_s, _)| time_s);
-            if matches!(cue, Cue::TrialStart(_)) && event.time_s < latest_s - 10.0 * CLOCK_JUMP_S {
+            if matches!(cue, Cue::TrialStart(_)) && event.time_s < latest_s - CLOCK_JUMP_S {
                 self.restart();
             }
             self.insert(event.time_s, cue);
@@ -150,12 +150,16 @@ impl Guard {
     }
 
     fn restart(&mut self) {
+        // Gaze from before a cue that has been applied is on the new clock already.
+        if self.last_sample_s() >= self.cued_s() {
+            self.history.clear();
+        }
         self.state = State::default();
         self.cues.clear();
         self.applied = 0;
-        self.history.clear();
         self.reported.clear();
         self.silence.settled_s = None;
+        self.judge_again(0);
     }
 
     fn insert(&mut self, mut time_s: f64, cue: Cue) {
@@ -173,7 +177,11 @@ impl Guard {
         {
             push_bounded(&mut self.withdrawn, MAX_WAITING_EVENTS, found);
         }
-        for index in first_later..self.history.len() {
+        self.judge_again(first_later);
+    }
+
+    fn judge_again(&mut self, first: usize) {
+        for index in first..self.history.len() {
             self.history[index] = self.step(self.history[index].sample);
         }
     }

@@ -56,9 +56,8 @@ fn epochs(events: &[TaskEvent]) -> Vec<Vec<&TaskEvent>> {
             restart = Some(event);
             continue;
         }
-        let back_s = latest_s - event.time_s;
         let new_trial = matches!(event.kind, TaskEventKind::TrialStart { .. });
-        if (restart.is_some() && back_s > CLOCK_JUMP_S) || (new_trial && back_s > 10.0 * CLOCK_JUMP_S) {
+        if (restart.is_some() || new_trial) && event.time_s < latest_s - CLOCK_JUMP_S {
             epochs.push(std::mem::take(&mut epoch));
             latest_s = event.time_s;
         } else {

@@ -188,17 +188,13 @@ impl Default for GazeSettings {
 impl GazeSettings {
     pub fn validate(&self) -> Result<()> {
         match self.source {
-            GazeSource::Zmq => ensure!(
-                self.address.is_some(),
-                "gaze.source \"zmq\" needs gaze.address, such as \"tcp://127.0.0.1:5551\""
-            ),
             GazeSource::Eyelink => drop(self.link()?),
             GazeSource::Analog => ensure!(
                 self.analog_inputs.as_ref().is_some_and(|[x, y]| x != y),
                 "gaze.source \"analog\" needs two gaze.analog_inputs, such as \
                  [\"ANALOG-IN-2\", \"ANALOG-IN-3\"]"
             ),
-            GazeSource::None | GazeSource::Mworks => {}
+            GazeSource::None | GazeSource::Zmq | GazeSource::Mworks => {}
         }
         self.screen.as_ref().map_or(Ok(()), Screen::validate)?;
         within("gaze.analog_lost_volts", self.analog_lost_volts, -10.0, 10.0)?;
