@@ -60,7 +60,7 @@ fn play_trial(task: &mut Task, trial: i64, y_deg: Option<f64>) {
     let time = |step: i32| trial as f64 + f64::from(step) / 100.0;
     task.gaze(time(0), Some(0.0)).unwrap();
     task.start(time(1), trial).unwrap();
-    (2..40).for_each(|step| task.gaze(time(step), Some(0.0)).unwrap());
+    (2..40).for_each(|step| task.gaze(time(step), Some(1.9)).unwrap());
     task.show(time(40), Some(1)).unwrap();
     (40..80).for_each(|step| task.gaze(time(step), y_deg).unwrap());
 }
@@ -72,19 +72,11 @@ fn zeromq_gaze_aborts_on_the_topic_and_the_serial_port_and_replays_the_same() {
     let serial = format!("abort.serial = {{ port = '{port}', byte = 88 }}");
     let closed = Loop::start(folder.path(), &[ZMQ_TASK, ZMQ_GAZE, &serial], 60_000);
     let mut task = closed.task();
-    let plan = [
-        (Some(1.9), ""),
-        (Some(2.0), "left_window"),
-        (None, "eye_lost"),
-        (Some(0.0), ""),
-        (Some(4e3), "absurd_gaze"),
-    ];
+    let plan = [(Some(2.0), "left_window"), (None, "eye_lost"), (Some(4e3), "absurd_gaze")];
     for (trial, (y_deg, reason)) in (1..).zip(plan) {
         play_trial(&mut task, trial, y_deg);
         task.end(trial as f64 + 0.8, trial).unwrap();
-        if !reason.is_empty() {
-            closed.expect_abort(trial, reason);
-        }
+        closed.expect_abort(trial, reason);
     }
     closed.run.stop();
     let mut bytes = Vec::new();

@@ -46,7 +46,9 @@ def compare(binary: Path, name: str, text: bytes) -> dict[str, Any]:
         plain, packed = Path(folder, "gaze.asc"), Path(folder, "gaze.asc.gz")
         plain.write_bytes(text)
         packed.write_bytes(gzip.compress(text, 6))
-        ours, unpacking = (json.loads(subprocess.check_output([binary, p])) for p in (plain, packed))
+        ours, unpacking = (
+            json.loads(subprocess.check_output([binary, p])) for p in (plain, packed)
+        )
         seconds, positions, sum_x = min(read_with_mne(plain) for _ in range(2))
     if positions != ours["positions"] or not math.isclose(sum_x, ours["sum_x"], rel_tol=1e-9):
         raise SystemExit(f"MNE finds other samples in {name}")
