@@ -1,0 +1,105 @@
+//! Running the binary, and reading what it leaves.
+
+use serde_json::Value;
+use spikeloop::signal::Spike;
+use spikeloop::store::Session;
+use spikeloop::trials::Presentation;
+use spikeloop_devices::rig::{Audit, Claim, Truth};
+use std::path::PathBuf;
+use std::process::{Command, Output};
+use tempfile::TempDir;
+
+/// Few channels and short trials. The tests add the numbers of blocks.
+pub const SMALL: &str = "--channels 24 --sample-rate-hz 10000 --images 12 --adapter-ms 450 --between-trials-ms 400 \
+                         --gaze-rate-hz 250";
+
+/// A folder to run the binary in. It is also the binary's place for temporary files.
+pub struct Lab(TempDir);
+
+impl Lab {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_spikeloop"));
+        command.args(words.split_whitespace()).current_dir(self.0.path());
+        command.envs(["TMPDIR", "TMP"].map(|name| (name, self.0.path())));
+        command
+    }
+
+    pub fn json(&self, words: &str) -> Value {
+        document(&self.command(words).arg("--json").output().unwrap())
+    }
+
+    pub fn refusal(&self, words: &str) -> String {
+        let output = self.command(words).output().unwrap();
+        assert!(!output.status.success(), "{words}");
+        String::from_utf8(output.stderr).unwrap()
+    }
+
+    /// A demo that leaves `live.spikeloop` and the folder `rig`.
+    pub fn demo(&self, options: &str) -> Value {
+        self.json(&format!("demo --headless --out live.spikeloop --keep-rig rig {options}"))
+    }
+
+    pub fn truth(&self) -> Truth {
+        serde_json::from_slice(&std::fs::read(self.path("rig/truth.json")).unwrap()).unwrap()
+    }
+
+    pub fn session(&self, name: &str) -> Session {
+        Session::open(&self.path(name)).unwrap()
+    }
+
+    pub fn presentations(&self, session: &str) -> Vec<Presentation> {
+        self.session(session)
+            .presentations()
+            .unwrap()
+            .into_iter()
+            .map(|decoded| decoded.presentation)
+            .collect()
+    }
+
+    pub fn spikes(&self, session: &str) -> Vec<(u16, Spike)> {
+        let mut all = Vec::new();
+        let gather = |recording, spikes: &[Spike]| {
+            all.extend(spikes.iter().map(|&spike| (recording, spike)));
+            Ok(())
+        };
+        self.session(session).spikes().unwrap().for_each(gather).unwrap();
+        all
+    }
+
+    /// Fails if a kept presentation is wrong, or more than `share` of the untouched ones are lost.
+    pub fn assert_true_to_the_rig(&self, session: &str, share: f64) -> Audit {
+        let (truth, presentations) = (self.truth(), self.presentations(session));
+        let audit = truth.audit(presentations.iter().filter(|shown| shown.is_valid()).map(|shown| Claim {
+            stimulus: &shown.stimulus,
+            condition: &shown.condition,
+            recording: shown.recording.unwrap().into(),
+            onset_sample: shown.onset_sample.unwrap(),
+        }));
+        assert_eq!(audit.wrong, [""; 0]);
+        let fate = |&index: &usize| {
+            let time_s = truth.presentations[index].time_s;
+            (index, presentations.iter().find(|shown| shown.time_s == time_s).map(|shown| &shown.rejection))
+        };
+        assert!(
+            audit.untouched > 0 && audit.untouched_lost.len() as f64 <= share * audit.untouched as f64,
+            "of {} untouched presentations, these were lost: {:?}",
+            audit.untouched,
+            Vec::from_iter(audit.untouched_lost.iter().map(fate))
+        );
+        audit
+    }
+}
+
+pub fn document(output: &Output) -> Value {
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(output.status.success(), "{stderr}\n{stdout}");
+    serde_json::from_str(&stdout).unwrap()
+}
