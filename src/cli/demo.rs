@@ -4,7 +4,7 @@ use super::rig_options::{RigOptions, check_folder, parse_speed};
 use super::run::announce;
 use super::terminal::{Interrupt, Printer, say};
 use crate::analysis::ShiftReport;
-use crate::config::{Config, OFF, Override};
+use crate::config::{Config, OFF, Override, TaskSource};
 use crate::engine::{Engine, Opening, Options};
 use crate::output::{check_free, write_file};
 use crate::publish::Terminal;
@@ -80,12 +80,12 @@ pub fn run(args: Args, printer: Printer) -> Result<()> {
     };
     let engine = Engine::start(config, options)?;
     let bound = engine.addresses().clone();
+    announce(&bound);
     say(format_args!(
         "A virtual monkey will work for about {:.0} simulated minutes, with {} channels. Ctrl-C ends the demo.",
         (settings.expected_duration_s() / 60.0).ceil(),
         settings.channels
     ));
-    announce(&bound);
     let [task, gaze, publish] = [bound.task, bound.gaze, bound.publish].map(Option::unwrap_or_default);
     let pace = Pace {
         speed: args.speed.unwrap_or(if args.headless { f64::INFINITY } else { WATCHABLE_SPEED }),
@@ -121,7 +121,7 @@ fn configure(rig: &Rig, folder: &Path, args: &Args) -> Result<Config> {
     }
     let config = fitting.with(&args.set)?;
     let wiring = |Config { amplifier, task, gaze, publish, .. }: &Config| {
-        let mworks = task.address.clone().filter(|_| task.source != crate::config::TaskSource::Zmq);
+        let mworks = task.address.clone().filter(|_| task.source != TaskSource::Zmq);
         (
             amplifier.source,
             amplifier.folder.clone(),

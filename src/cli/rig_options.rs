@@ -23,7 +23,7 @@ where
 }
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Virtual rig", allow_negative_numbers = true)]
+#[command(next_help_heading = "Virtual rig", allow_negative_numbers = true, args_override_self = true)]
 pub struct RigOptions {
     /// How voltage is delivered: in one of RHX's file formats, or over TCP
     #[arg(long, default_value = "traditional", value_parser = choice::<AmplifierLink>(&["traditional", "per-signal", "per-channel", "tcp"]))]

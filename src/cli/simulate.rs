@@ -64,7 +64,10 @@ pub fn run(args: Args, printer: Printer) -> Result<()> {
     if !args.offline {
         let state = if args.no_wait { "is running" } else { "is waiting" };
         let command = ["run".to_owned(), text(&rig_file), "--out".to_owned(), session(&args.out)];
-        say(format_args!("The virtual rig {state}. In another terminal:\n  {}", command_line(&command)));
+        say(format_args!(
+            "The virtual rig {state}; Ctrl-C ends it. In another terminal:\n  {}",
+            command_line(&command)
+        ));
     }
 
     let pace = Pace {

@@ -44,7 +44,7 @@ fn mworks_and_files() {
 #[test]
 fn mworks_and_tcp() {
     survives(
-        "--day 4 --task mworks --amplifier tcp --design alternating",
+        "--day 5 --task mworks --amplifier tcp --design alternating",
         &[Fault::RhxDisconnect, Fault::Pause],
     );
 }

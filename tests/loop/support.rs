@@ -1,19 +1,20 @@
 //! Running the binary, and reading what it leaves.
 
+use crate::common;
 use serde_json::Value;
 use spikeloop::signal::Spike;
 use spikeloop::store::Session;
 use spikeloop::trials::Presentation;
 use spikeloop_devices::rig::{Audit, Claim, Truth};
 use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::process::Command;
 use tempfile::TempDir;
 
 /// Few channels and short trials. The tests add the numbers of blocks.
 pub const SMALL: &str = "--channels 24 --sample-rate-hz 10000 --images 12 --adapter-ms 450 --between-trials-ms 400 \
                          --gaze-rate-hz 250";
 
-/// A folder to run the binary in. It is also the binary's place for temporary files.
+/// A folder to run the binary in.
 pub struct Lab(TempDir);
 
 impl Lab {
@@ -25,21 +26,19 @@ impl Lab {
         self.0.path().join(name)
     }
 
+    /// Its temporary files go into the folder too.
     pub fn command(&self, words: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_spikeloop"));
-        command.args(words.split_whitespace()).current_dir(self.0.path());
+        let mut command = common::spikeloop(self.0.path(), words.split_whitespace());
         command.envs(["TMPDIR", "TMP"].map(|name| (name, self.0.path())));
         command
     }
 
     pub fn json(&self, words: &str) -> Value {
-        document(&self.command(words).arg("--json").output().unwrap())
+        common::json(self.0.path(), words.split_whitespace())
     }
 
     pub fn refusal(&self, words: &str) -> String {
-        let output = self.command(words).output().unwrap();
-        assert!(!output.status.success(), "{words}");
-        String::from_utf8(output.stderr).unwrap()
+        common::refusal(self.0.path(), words.split_whitespace())
     }
 
     /// A demo that leaves `live.spikeloop` and the folder `rig`.
@@ -96,10 +95,4 @@ impl Lab {
         );
         audit
     }
-}
-
-pub fn document(output: &Output) -> Value {
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    assert!(output.status.success(), "{stderr}\n{stdout}");
-    serde_json::from_str(&stdout).unwrap()
 }

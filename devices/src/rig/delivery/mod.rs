@@ -1,6 +1,7 @@
 //! Hands a simulated day over as the real devices do: in files, and over loopback sockets.
 
 mod asc;
+mod background;
 mod links;
 mod mworks;
 mod outlet;
@@ -76,6 +77,9 @@ impl Rig {
     /// its truth.
     pub fn run(mut self, consumer: &Addresses, pace: &Pace, done: &mut dyn FnMut(f64)) -> Result<Truth> {
         let outlets = self.outlets(consumer)?;
+        if pace.lockstep.is_none() && !self.links.offline && self.links.amplifier != AmplifierLink::Tcp {
+            self.recorder = Box::new(background::Background::new(self.recorder));
+        }
         let day = run::Day::new(&self.settings, &self.links, self.simulation, self.recorder, outlets, pace);
         let truth = day.run(done)?;
         write_new(&self.links.folder.join(TRUTH_FILE), &serde_json::to_vec(&truth)?)?;

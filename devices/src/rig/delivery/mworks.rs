@@ -15,7 +15,8 @@ const WINDOW_DEG: f32 = 2.0;
 const RECONNECTION: Duration = Duration::from_secs(10);
 const CALIBRATION: &str = "eye calibration";
 const EXPERIMENT: &str = "motion adaptation";
-const GARBLED: [&[&[u8]]; 3] = [&[b"\x00\x07"], &[b"\x07", b"\x00\x01"], &[b"\x00\x07", b"\xce\x01"]];
+/// Code 6 is `#announceMessage`, which no presentation depends on.
+const GARBLED: [&[&[u8]]; 3] = [&[b"\x00\x06"], &[b"\x06", b"\x00\x01"], &[b"\x00\x06", b"\xce\x01"]];
 
 pub struct Experiment {
     server: Server,

@@ -39,6 +39,11 @@ pub trait Recorder: Send {
     }
 
     fn suffer(&mut self, _fault: Fault) {}
+
+    /// Returns once all that was asked of it is done.
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub struct Folder {

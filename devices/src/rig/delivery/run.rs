@@ -85,6 +85,7 @@ impl<'a> Day<'a> {
         self.send_voltage()?;
         self.settle()?;
         self.stop_recording()?;
+        self.recorder.finish()?;
         self.outlets.iter_mut().try_for_each(|outlet| outlet.finish())?;
         Ok(self.simulation.into_truth())
     }
