@@ -6,9 +6,11 @@ use crate::events::GazeSample;
 use crate::messages::{Sender, TaskMessage};
 use crate::rig::{Cue, CueKind, Fault, Settings};
 use anyhow::{Context, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
+const GAZE_QUEUED: i32 = 100_000;
+const LINGER_MS: i32 = 2000;
 const GARBLED: [&[u8]; 4] = [
     br#"{"type": "presentation", "time_s": 12.5, "stimu"#,
     br#"{"type": "presentation", "time_s": "noon", "stimulus": "im00"}"#,
@@ -68,21 +70,44 @@ impl Outlet for TaskSocket {
     }
 }
 
+#[derive(Serialize)]
+struct Gaze {
+    time_s: f64,
+    x_deg: Option<f32>,
+    y_deg: Option<f32>,
+}
+
+/// Like a real tracker, it goes on while nobody listens, and those samples are lost.
 pub struct GazeSocket {
-    sender: Sender,
+    socket: zmq::Socket,
     sent_s: Option<f64>,
 }
 
 impl GazeSocket {
     pub fn connect(address: &str) -> Result<Self> {
-        Ok(Self { sender: Sender::connect(address)?, sent_s: None })
+        let socket = zmq::Context::new().socket(zmq::PUSH)?;
+        socket.set_immediate(true)?;
+        socket.set_sndhwm(GAZE_QUEUED)?;
+        socket.set_linger(LINGER_MS)?;
+        socket.connect(address).with_context(|| format!("cannot connect to {address}"))?;
+        Ok(Self { socket, sent_s: None })
     }
 }
 
 impl Outlet for GazeSocket {
+    fn is_heard(&mut self, timeout: Duration) -> Result<bool> {
+        is_ready(&self.socket, zmq::POLLOUT, timeout)
+    }
+
     fn gaze(&mut self, sample: &GazeSample) -> Result<()> {
-        self.sent_s = Some(sample.time_s);
-        self.sender.gaze(sample.time_s, position(sample))
+        let [x_deg, y_deg] = position(sample).map_or([None; 2], |at| at.map(Some));
+        let message = serde_json::to_vec(&Gaze { time_s: sample.time_s, x_deg, y_deg })?;
+        match self.socket.send(&message[..], zmq::DONTWAIT) {
+            Ok(()) => self.sent_s = Some(sample.time_s),
+            Err(zmq::Error::EAGAIN | zmq::Error::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
     }
 
     fn is_handled(&self, progress: &Progress) -> bool {
@@ -117,11 +142,11 @@ impl AbortSocket {
 
 impl Outlet for AbortSocket {
     fn is_heard(&mut self, timeout: Duration) -> Result<bool> {
-        is_readable(&self.handshakes, timeout)
+        is_ready(&self.handshakes, zmq::POLLIN, timeout)
     }
 
     fn aborts(&mut self, mut timeout: Duration, trials: &mut Vec<i64>) -> Result<()> {
-        while is_readable(&self.socket, std::mem::take(&mut timeout))? {
+        while is_ready(&self.socket, zmq::POLLIN, std::mem::take(&mut timeout))? {
             let frames = self.socket.recv_multipart(0)?;
             let body = frames.get(1).context("an abort came without its second frame")?;
             trials.push(
@@ -132,8 +157,8 @@ impl Outlet for AbortSocket {
     }
 }
 
-fn is_readable(socket: &zmq::Socket, timeout: Duration) -> Result<bool> {
-    match socket.poll(zmq::POLLIN, timeout.as_millis() as i64) {
+fn is_ready(socket: &zmq::Socket, event: zmq::PollEvents, timeout: Duration) -> Result<bool> {
+    match socket.poll(event, timeout.as_millis() as i64) {
         Err(zmq::Error::EINTR) => Ok(false),
         ready => Ok(ready? > 0),
     }
