@@ -1,5 +1,6 @@
 //! Channels side by side: in memory, and in the CPU's vectors.
 
+use anyhow::{Context, Result};
 use fearless_simd::{Level, prelude::*};
 use serde::{Deserialize, Serialize};
 use std::ops::{Add, Mul, Sub};
@@ -37,6 +38,16 @@ impl SimdLevel {
 
     pub fn best() -> Self {
         Self::available()[0]
+    }
+
+    /// The best, unless `SPIKELOOP_SIMD` names another, as benchmarks do.
+    pub(super) fn chosen() -> Result<Self> {
+        let Ok(name) = std::env::var("SPIKELOOP_SIMD") else { return Ok(Self::best()) };
+        let levels = Self::available();
+        levels.iter().copied().find(|level| level.name == name).with_context(|| {
+            let names = Vec::from_iter(levels.iter().map(|level| level.name)).join(", ");
+            format!("SPIKELOOP_SIMD is {name:?}, but this processor has {names}; name one, or unset it")
+        })
     }
 }
 
