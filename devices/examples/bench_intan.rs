@@ -1,22 +1,19 @@
-//! Times the Intan reader and follower, and prints JSON. `tools/bench/intan.py` runs it beside neo.
+//! Times the Intan reader, and prints JSON. `tools/bench/intan.py` runs it beside neo.
 //!
 //!     bench_intan write FOLDER CHANNELS SECONDS   one recording in each format
 //!     bench_intan read RECORDING
-//!     bench_intan follow FOLDER SECONDS           while another process runs `live`
-//!     bench_intan live FOLDER CHANNELS SECONDS FORMAT
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
-use spikeloop_devices::amplifier::{AmplifierEvent, AmplifierSource, Block};
-use spikeloop_devices::clock::Clock;
-use spikeloop_devices::intan::{Follower, Format, Recording, Writer, WriterOptions, controller_info};
+use spikeloop_devices::amplifier::Block;
+use spikeloop_devices::intan::{Format, Recording, Writer, WriterOptions, controller_info};
 use std::hint::black_box;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 const BURST: Duration = Duration::from_millis(32);
 
-fn write(folder: &Path, channels: usize, seconds: f64, format: Format, paced: bool) -> Result<Value> {
+fn write(folder: &Path, channels: usize, seconds: f64, format: Format) -> Result<Value> {
     let info = controller_info(20_000.0, channels, 128);
     let mut block = Block::default();
     block.reshape(&info, 0, 640);
@@ -29,9 +26,6 @@ fn write(folder: &Path, channels: usize, seconds: f64, format: Format, paced: bo
         block.amplifier[0] = burst as i16;
         writer.write(&block)?;
         block.first_sample = block.end();
-        if paced {
-            std::thread::sleep((BURST * burst).saturating_sub(start.elapsed()));
-        }
     }
     writer.finish()?;
     let rate = block.first_sample as f64 * channels as f64 / start.elapsed().as_secs_f64() / 1e6;
@@ -61,34 +55,15 @@ fn read(path: &Path) -> Result<Value> {
     Ok(json!({"million_per_s": best, "checksum": checksum}))
 }
 
-fn follow(folder: &Path, seconds: f64) -> Result<Value> {
-    let (mut follower, mut block) = (Follower::new(folder, Clock::real(), None)?, Block::default());
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let (end, mut frames) = (tokio::time::Instant::now() + Duration::from_secs_f64(seconds), 0);
-        while let Ok(event) = tokio::time::timeout_at(end, follower.next(&mut block)).await {
-            frames += if event? == AmplifierEvent::Data { block.frames() } else { 0 };
-        }
-        Ok(json!({"frames": frames}))
-    })
-}
-
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let result = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["write", folder, channels, seconds] => {
-            let write = |format| write(folder.as_ref(), channels.parse()?, seconds.parse()?, format, false);
+            let write = |format| write(folder.as_ref(), channels.parse()?, seconds.parse()?, format);
             Format::ALL.into_iter().map(write).collect::<Result<_>>()?
         }
-        ["live", folder, channels, seconds, format] => write(
-            folder.as_ref(),
-            channels.parse()?,
-            seconds.parse()?,
-            serde_json::from_value(json!(format))?,
-            true,
-        )?,
         ["read", path] => read(path.as_ref())?,
-        ["follow", folder, seconds] => follow(folder.as_ref(), seconds.parse()?)?,
-        _ => bail!("usage: bench_intan write|read|follow|live …; see the head of its source"),
+        _ => bail!("usage: bench_intan write|read …; see the head of its source"),
     };
     println!("{result}");
     Ok(())

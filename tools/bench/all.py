@@ -39,7 +39,7 @@ def main() -> None:
             print(f"{part}: left out, since {args.shared} is missing")
             continue
         start, load, file = time.monotonic(), os.getloadavg()[0], args.out / f"{part}.json"
-        done = subprocess.run(command(part, args.shared), stdout=subprocess.PIPE)
+        done = subprocess.run(command(part, args.shared), stdout=subprocess.PIPE, check=False)
         if done.returncode:
             failed.append(part)
         else:

@@ -4,20 +4,15 @@ Both readers put every sample in memory, and must find the same positions. MNE c
 gzipped file, so ours is also timed on one against MNE on the plain file.
 """
 
-import argparse
 import gzip
-import json
 import math
-import subprocess
-import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
-import mne  # type: ignore[import-untyped]
+import mne
 import numpy as np
+from harness import Row, example, options, output, pin_to_one_core, scratch, show
 
-ROOT = Path(__file__).resolve().parents[2]
 FILES = ["data1.asc.gz", "monoRemote500.asc.gz", "bino1000.asc.gz"]
 
 
@@ -41,14 +36,12 @@ def read_with_mne(path: Path) -> tuple[float, int, float]:
     return seconds, int(np.isfinite(x).sum()), float(np.nansum(x))
 
 
-def compare(binary: Path, name: str, text: bytes) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as folder:
-        plain, packed = Path(folder, "gaze.asc"), Path(folder, "gaze.asc.gz")
+def compare(name: str, text: bytes) -> Row:
+    with scratch() as folder:
+        plain, packed = folder / "gaze.asc", folder / "gaze.asc.gz"
         plain.write_bytes(text)
         packed.write_bytes(gzip.compress(text, 6))
-        ours, unpacking = (
-            json.loads(subprocess.check_output([binary, p])) for p in (plain, packed)
-        )
+        ours, unpacking = (output(example("bench_asc"), path) for path in (plain, packed))
         seconds, positions, sum_x = min(read_with_mne(plain) for _ in range(2))
     if positions != ours["positions"] or not math.isclose(sum_x, ours["sum_x"], rel_tol=1e-9):
         raise SystemExit(f"MNE finds other samples in {name}")
@@ -64,17 +57,16 @@ def compare(binary: Path, name: str, text: bytes) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", type=Path, default=ROOT / "target/release/examples/bench_asc")
-    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared")
-    parser.add_argument("--samples", type=int, nargs="*", default=[200_000, 2_000_000])
+    parser = options(__doc__, shared=True)
+    parser.add_argument("--samples", type=int, nargs="*", default=[200_000, 1_000_000])
     args = parser.parse_args()
+    pin_to_one_core()
     folder = args.shared / "data/eyelink"
     texts = {name: gzip.decompress((folder / name).read_bytes()) for name in FILES}
-    rows = [compare(args.binary, name, text) for name, text in texts.items()]
+    rows = [compare(name, text) for name, text in texts.items()]
     for count in args.samples:
-        rows.append(compare(args.binary, f"{count} samples", lengthened(texts[FILES[0]], count)))
-    print(json.dumps(rows, indent=1))
+        rows.append(compare(f"{count} samples", lengthened(texts[FILES[0]], count)))
+    show(rows)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,19 @@ import shutil
 import time
 from pathlib import Path
 
-from harness import SPIKELOOP, Row, best, example, measure, options, peak_megabytes, pin_to_one_core, running, scratch, show
+from harness import (
+    SPIKELOOP,
+    Row,
+    best,
+    example,
+    measure,
+    options,
+    peak_megabytes,
+    pin_to_one_core,
+    running,
+    scratch,
+    show,
+)
 
 # Hours, channels and stimuli: small, usual, the long day, and ten times the usual in each direction.
 SHAPES = [(0.2, 97, 40), (2, 288, 640), (4, 288, 640), (20, 288, 640), (2, 2880, 640), (4, 288, 6400)]

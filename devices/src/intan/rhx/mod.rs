@@ -7,8 +7,8 @@ mod state;
 use super::RunMode;
 use crate::amplifier::{Block, RecordingInfo};
 use anyhow::{Context, Result, ensure};
-use state::State;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use state::{Link, State};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -136,6 +136,14 @@ impl Server {
             .changed
             .wait_timeout_while(self.shared.lock(), timeout, |state| !state.is_streaming());
         waited.is_ok_and(|(state, _)| state.is_streaming())
+    }
+
+    /// The waveform connection, for a benchmark that writes blocks itself instead of pushing them.
+    pub fn data_connection(&self) -> Option<Arc<TcpStream>> {
+        match &self.shared.lock().link {
+            Link::Connected(socket) => Some(socket.clone()),
+            _ => None,
+        }
     }
 
     /// One past the last sample of this run that the present client gets without a further push.
