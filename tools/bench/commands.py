@@ -33,6 +33,8 @@ def day(hours: float, channels: int, stimuli: int) -> Row:
     with scratch() as folder:
         made = measure(example("bench_session"), folder, hours, channels, stimuli).result
         session, table, exported = folder / "day.spikeloop", folder / "stimuli.csv", folder / "export"
+        # The whole export of the largest days would be over 20 GB.
+        sites = "A" if hours * channels > 2000 else None
         commands: dict[str, list[object]] = {
             "inspect": [session],
             "analyze": [session],
@@ -40,7 +42,7 @@ def day(hours: float, channels: int, stimuli: int) -> Row:
             "analyze, other events": [session, "--events", folder / "events.csv"],
             "report": [session, "--out", folder / "report.html", "--overwrite"],
             "schedule": ["--stimuli", table, "--out", folder / "schedule.csv", "--overwrite"],
-            "export": [session, "--out", exported, "--overwrite"],
+            "export": [session, "--out", exported, "--overwrite", *(["--channels", sites] if sites else [])],
             "analyze, a table": [exported / "counts.csv", "--stimuli", table],
         }
         costs = {name: best(SPIKELOOP, name.split(",")[0], *words, "--json") for name, words in commands.items()}
@@ -57,6 +59,7 @@ def day(hours: float, channels: int, stimuli: int) -> Row:
             "million_spikes": round(summary["spikes"] / 1e6, 1),
             "file_megabytes": round(session.stat().st_size / 1e6),
             "bytes_per_spike": round(session.stat().st_size / summary["spikes"], 2),
+            "exported_sites": sites or "all",
             "exported_megabytes": round(exported_bytes / 1e6),
             "conclude_s": round(made["conclude_s"], 3),
             **{name: cost.row() for name, cost in costs.items()},
