@@ -16,6 +16,7 @@ const LOST_MARGIN_VOLTS: f64 = 0.2;
 const STEP_S: f64 = 0.003;
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "there are a few in a day")]
 pub enum GazeNews {
     /// It was learnt from the task's targets, and is in force from now on.
     Calibration(Calibration),
