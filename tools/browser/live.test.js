@@ -91,8 +91,9 @@ test("a page hides its numbers while its server hangs or is gone, and recovers",
 
 test("an alarm flashes and sounds until it is acknowledged", async () => {
   // The virtual rig has no such input.
-  const miswired = ["--set", "onsets.photodiode=ANALOG-IN-8", "--speed", "1", "--channels", "16"];
-  const { url } = await bench.start(["demo", ...miswired, ...ANY_PORT]);
+  const miswired = ["--set", "onsets.photodiode=ANALOG-IN-8"];
+  await bench.start(["simulate", "--out", "rig", "--channels", "16"], /is waiting/);
+  const { url } = await bench.start(["run", "rig/rig.toml", "--out", "miswired.spikeloop", ...miswired, ...ANY_PORT]);
   await page.addInitScript(() => {
     window.beeps = 0;
     OscillatorNode.prototype.start = OscillatorNode.prototype.stop = () => window.beeps++;

@@ -7,8 +7,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ANY_PORT, Bench, openTab, panel } from "./harness.js";
 
 const [channels = 1024, seconds = 30] = process.argv.slice(2).map(Number);
-/** Long enough to fill the dashboard's bounded histories. */
-const WARM_UP_S = channels < 512 ? 70 : 30;
+/** Long enough to fill the bounded histories of spikes. */
+const WARM_UP_S = 140;
 
 function usage(pid) {
   const read = (path) => readFileSync(`/proc/${pid}/${path}`, "utf8");

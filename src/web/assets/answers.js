@@ -74,7 +74,7 @@ export function effect({ shifts: { report }, decoder: { summary } }) {
 }
 
 /** @param {Model} model @returns {Answer} */
-function forecast({ advice, session, shifts: { report }, status: { tally } }) {
+function forecast({ advice, session, decoder: { summary }, shifts: { report }, status: { tally } }) {
   /** @param {number} blocks @param {Maybe} pace */
   const time = (blocks, pace) => (pace && session.mode === "live" ? `, about ${duration(pace * blocks)}` : "");
   const main = report?.main_contrast;
@@ -89,6 +89,11 @@ function forecast({ advice, session, shifts: { report }, status: { tally } }) {
   const now = current === null ? "" : advice.interval ? ` Now ±${fixed(current, 2, "°")}.` : ` Now ${fixed(current)}.`;
   const detail = advice.text + (advice.interval && advice.reliability ? "" : now);
   if (needed === null) return { tone: "warning", headline: "Out of reach", detail };
+  const short = summary && !summary.frozen && !report ? session.least_repetitions - summary.trained_on.repetitions : 0;
+  if (short > needed) {
+    const why = `The decoder needs ${session.least_repetitions} baseline repetitions to be frozen. Reliability is ${fixed(current)}.`;
+    return { tone: "idle", headline: plural(short, "block") + time(short, tally.baseline_block_s), detail: why };
+  }
   if (needed === 0) return { tone: "good", headline: advice.interval ? `Done: within ±${target}°` : "Baseline is enough", detail };
   const lasting = time(needed, advice.interval ? tally.adapter_block_s : tally.baseline_block_s);
   return { tone: "idle", headline: plural(needed, lasting ? "block" : "more block") + lasting, detail };

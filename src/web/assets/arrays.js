@@ -8,6 +8,9 @@ import { heat, theme } from "./theme.js";
 /** @typedef {import("./panel.js").Figure} Figure */
 /** @typedef {{label: string, unit: string, decimals: number, values: (model: Model) => (number | null | undefined)[]}} Metric */
 
+/** A smaller electrode shows its flag by colour alone. In pixels. */
+const SMALLEST_LETTER = 9;
+
 /** @param {Model} model */
 export function channelsOf(model) {
   return model.session.recording?.channels ?? [];
@@ -125,7 +128,8 @@ export function drawArrays(panel, model, metricName, hands) {
     context.fillRect(x, y, size, size);
     if (!mark) return;
     context.fillStyle = mark === "×" ? theme.text : theme.alarm;
-    context.fillText(mark, x + size / 2, y + size * 0.55);
+    if (size < SMALLEST_LETTER) context.fillRect(x, y, size, size);
+    else context.fillText(mark, x + size / 2, y + size * 0.55);
   });
   if (!hands) return;
 

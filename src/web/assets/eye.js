@@ -95,7 +95,7 @@ export const gazeByCondition = {
       ...[0, 1].map((axis) => `${degrees(mean_deg[axis])} ± ${fixed(standard_error_deg?.[axis])}`),
     ]);
     const verdict = summary.warning ? el("p", "warning", summary.warning) : el("p", "remark", "No difference in gaze has been found that could pass for a shift.");
-    panel.show(table(["Condition", "Trials", "x ± SE", "y ± SE"], rows), verdict);
+    panel.show(table(["Condition", "Trials", "x ± SE", "y ± SE"], rows), ...(rows.length > 1 ? [verdict] : []));
   },
 };
 

@@ -63,7 +63,7 @@ export const waveforms = {
     const { shapes } = model;
     if (!shapes || !isCurrent(model, shapes)) return panel.blank(whyBlank(model));
     const { waveform_ms: [from, to], waveforms_uv: all } = shapes;
-    if (!all.length) return panel.blank("No spike yet.");
+    if (!all.length) return panel.blank("Waiting for spikes.");
     panel.legend([[`mean of ${all.length}`, theme.text]]);
     const plot = panel.plot({ x: [from, to], y: voltageRange(model), xLabel: "Time from crossing (ms)", yLabel: "Voltage (µV)" });
     /** @param {number[]} uv @returns {Point[]} */

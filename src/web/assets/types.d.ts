@@ -13,6 +13,7 @@ interface Session {
   subject: string | null;
   started_unix_s: Maybe;
   window_ms: Point;
+  least_repetitions: number;
   detector: { band_hz: Point; common_reference: boolean; fixed_thresholds_uv: number[] };
   fixation: { acquire_deg: number; hold_deg: number; shape: "square" | "circle" };
   gaze_source: string;

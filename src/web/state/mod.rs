@@ -210,15 +210,15 @@ impl State {
         let Some(start) = self.channels.current().filter(|start| start.recording == batch.recording) else {
             return;
         };
-        let rate_hz = start.info.sample_rate_hz;
+        let (rate_hz, channels) = (start.info.sample_rate_hz, start.info.channels.len());
         let seconds = (batch.span.end - batch.span.start) as f64 / rate_hz;
         self.recorded_s += seconds;
         self.gaps += batch.gaps.len();
         self.channels.count(seconds, batch.channels());
         self.spikes.append(batch);
         self.cut();
-        self.spikes
-            .keep_last(((self.config.trials.longest_wait_s + responses::ADAPTER_LEAD_S) * rate_hz) as i64);
+        let kept_s = self.config.trials.longest_wait_s + responses::ADAPTER_LEAD_S;
+        self.spikes.keep_last((kept_s * rate_hz) as i64, channels);
         self.touch(&[Topic::Rates]);
     }
 

@@ -6,8 +6,8 @@ use spikeloop_devices::amplifier::MAX_CHANNELS;
 use std::collections::VecDeque;
 
 const CHANNEL_BITS: u32 = MAX_CHANNELS.next_power_of_two().ilog2();
-/// A minute of 288 busy channels; less of more.
-const MOST_SPIKES: usize = 900_000;
+/// A minute at the usual rates.
+const MOST_SPIKES_PER_CHANNEL: usize = 3_200;
 
 pub trait Source {
     /// The span's end has yet to come.
@@ -62,9 +62,12 @@ impl RecentSpikes {
         self.packed.extend(&batch.packed);
     }
 
-    pub fn keep_last(&mut self, samples: i64) {
-        let surplus =
-            self.packed.len().checked_sub(MOST_SPIKES).map(|index| unpack(&self.packed[index]).sample);
+    pub fn keep_last(&mut self, samples: i64, channels: usize) {
+        let surplus = self
+            .packed
+            .len()
+            .checked_sub(channels * MOST_SPIKES_PER_CHANNEL)
+            .map(|index| unpack(&self.packed[index]).sample);
         let start = self.span.start.max(self.span.end - samples).max(surplus.unwrap_or(i64::MIN));
         self.span.start = start;
         self.gaps.retain(|gap| gap.end > start);

@@ -75,6 +75,7 @@ impl State {
                 "subject": config.subject,
                 "started_unix_s": self.started_unix_s,
                 "window_ms": config.trials.window_ms,
+                "least_repetitions": config.analysis.min_baseline_repetitions,
                 "detector": config.detector,
                 "fixation": config.fixation,
                 "gaze_source": config.gaze.source,
