@@ -31,7 +31,8 @@ async function measure(pid) {
 
 const bench = new Bench();
 try {
-  const day = `--out rig --channels ${channels} --keep-s 20 --baseline-blocks 200 --calibration-targets 0`;
+  // No block of so many images ends, so that refitting the decoder is not taken for growth in memory.
+  const day = `--out rig --channels ${channels} --keep-s 20 --images 4000 --calibration-targets 0`;
   const rig = await bench.start(["simulate", ...day.split(" ")], /is waiting/);
   const run = await bench.start(["run", "rig/rig.toml", "--out", "s.spikeloop", ...ANY_PORT]);
   const { pid } = run.child;
