@@ -5,6 +5,7 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use spikeloop_devices::events::{Announcement, TaskEventKind};
+use spikeloop_devices::mworks::UNKNOWN;
 use spikeloop_stages::trials::Input;
 
 /// Shows images one to a trial, and notes the block that each should fall in.
@@ -167,4 +168,42 @@ fn a_long_pause_or_the_operator_closes_a_block() {
     (30..40).for_each(|image| task.show(image, "left", 3));
     let delays_s = task.delays_s();
     assert!((120.0..125.0).contains(&delays_s[0]) && delays_s[1] < 0.4, "{delays_s:?}");
+}
+
+#[test]
+fn a_presentation_of_unknown_condition_opens_and_closes_no_block() {
+    for name in [None, Some("L")] {
+        let mut task = Task::new(20, 7);
+        let unknown = |task: &mut Task, block| {
+            task.time_s += 1.3;
+            let rejected = Some("its adapter was not seen".to_owned());
+            task.scene.show_as(task.time_s, Announcement { rejected, ..announcement("3", UNKNOWN) });
+            task.expected.push(block);
+        };
+        unknown(&mut task, 0);
+        task.name = name.map(str::to_owned);
+        (0..18).for_each(|image| task.show(image, "left", 1));
+        (0..15).for_each(|_| unknown(&mut task, 1));
+        (18..20).for_each(|image| task.show(image, "left", 1));
+        task.name = name.map(|_| "R".to_owned());
+        task.pass(20, "right", 2);
+        assert_eq!(task.delays_s().len(), 2);
+    }
+}
+
+#[test]
+fn a_later_trial_at_an_earlier_time_is_a_restart_of_the_clock() {
+    let mut scene = Scene::lasting(40.0);
+    for trial in 1..=12 {
+        let wall_s = 2.0 * trial as f64;
+        let time_s = if trial <= 8 { wall_s } else { wall_s - 8.3 };
+        scene.say_at(wall_s, time_s, TaskEventKind::TrialStart { trial });
+        let shown = TaskEventKind::Presentation(announcement(&trial.to_string(), "left"));
+        scene.say_at(wall_s + 1.0, time_s + 1.0, shown);
+        scene.pulse(wall_s + 1.0);
+    }
+    let places =
+        scene.settle().presentations.into_iter().map(|it| (it.trial, it.position_in_trial, it.block));
+    let expected = (1..=12).map(|trial| (Some(trial), 1, if trial <= 8 { 1 } else { 2 }));
+    assert_eq!(places.collect::<Vec<_>>(), expected.collect::<Vec<_>>());
 }

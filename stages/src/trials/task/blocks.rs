@@ -120,6 +120,17 @@ impl Blocks {
         block.number
     }
 
+    /// For a presentation whose condition is not known: the block in use, else the last one. It
+    /// opens and closes none.
+    pub fn ride_along(&mut self, id: u32) -> u32 {
+        let Some(block) = self.open.values_mut().max_by_key(|block| block.last_id) else {
+            return self.numbered;
+        };
+        block.interrupted |= id > block.last_id + 1;
+        block.last_id = id;
+        block.number
+    }
+
     /// Closes the passes in which every image in use has been shown successfully.
     pub fn close_complete(&mut self, outcomes: &dyn Outcomes) {
         self.close_where(|blocks, condition, block| {

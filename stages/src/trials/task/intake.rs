@@ -21,6 +21,8 @@ pub(in crate::trials) fn is_usable(time_s: f64) -> bool {
 pub(in crate::trials) struct Intake {
     era: usize,
     latest_s: Option<f64>,
+    /// The era's highest trial number, and when that trial started.
+    highest_trial: Option<(i64, f64)>,
     /// Everything since the first stray event, until later ones show what it meant.
     held: Vec<Heard>,
     strays: usize,
@@ -37,6 +39,7 @@ impl Intake {
             self.recent.clear();
             return self.restart();
         }
+        let mut proves_restart = false;
         if let Some(event) = paced(&heard) {
             if self.recent.contains(event) {
                 self.duplicates += u32::from(matches!(event.kind, TaskEventKind::Presentation(_)));
@@ -48,9 +51,10 @@ impl Intake {
             self.recent.push_back(event.clone());
             let is_stray = self.latest_s.is_some_and(|latest_s| event.time_s < latest_s - STRAY_S);
             self.strays = if is_stray { self.strays + 1 } else { 0 };
+            proves_restart = self.starts_later_trial_earlier(event);
         }
         self.held.push(heard);
-        if self.strays >= RESTART_EVENTS {
+        if proves_restart || self.strays >= RESTART_EVENTS {
             self.restart();
         }
         if self.strays == 0 || self.held.len() >= MOST_HELD {
@@ -70,7 +74,15 @@ impl Intake {
         self.release();
     }
 
+    /// Lateness cannot explain that.
+    fn starts_later_trial_earlier(&self, event: &TaskEvent) -> bool {
+        let TaskEventKind::TrialStart { trial } = event.kind else { return false };
+        self.strays > 0
+            && self.highest_trial.is_some_and(|(highest, start_s)| trial > highest && event.time_s < start_s)
+    }
+
     fn restart(&mut self) {
+        self.highest_trial = None;
         self.era += usize::from(self.latest_s.take().is_some());
         self.strays = 0;
     }
@@ -81,6 +93,11 @@ impl Intake {
             if let Some(event) = paced(&heard) {
                 self.latest_s =
                     Some(self.latest_s.map_or(event.time_s, |latest_s| latest_s.max(event.time_s)));
+                if let TaskEventKind::TrialStart { trial } = event.kind
+                    && self.highest_trial.is_none_or(|(highest, _)| trial > highest)
+                {
+                    self.highest_trial = Some((trial, event.time_s));
+                }
             }
             self.ready.push_back((self.era, heard));
         }

@@ -6,6 +6,7 @@ use crate::trials::evidence::{Heard, Input};
 use crate::trials::settings::{Context, TrialSettings};
 use crate::trials::sync::{Mark, Placement};
 use spikeloop_devices::events::{Announcement, BASELINE, StimulusId, TaskEvent, TaskEventKind};
+use spikeloop_devices::mworks::UNKNOWN;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -202,7 +203,11 @@ impl Script {
             name: block_name.as_deref(),
             begins_trial: standing.is_some_and(|standing| standing.position == 1),
         };
-        let block = self.blocks.add(&showing, &self.announcements);
+        let block = if rejected.is_some() && &*condition == UNKNOWN {
+            self.blocks.ride_along(id)
+        } else {
+            self.blocks.add(&showing, &self.announcements)
+        };
         let time_s = if is_usable(time_s) { time_s } else { 0.0 };
         let announced = Announced { era, time_s, stimulus, known, condition, block, block_name, rejected };
         self.announcements.list.push_back(announced);
