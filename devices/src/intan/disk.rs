@@ -70,35 +70,25 @@ fn read_exact_at(mut file: &File, into: &mut [u8], offset: u64) -> io::Result<()
 
 /// How many files one recording may keep open; the rest are opened for each read, at half the speed.
 /// The usual limits (256 on macOS, 1,024 on Linux) are soft, so this first raises them.
-#[cfg(all(
-    any(target_os = "linux", target_os = "macos"),
-    any(target_arch = "x86_64", target_arch = "aarch64")
-))]
+#[cfg(unix)]
 pub(super) fn holdable_files() -> usize {
-    use std::ffi::c_int;
-    unsafe extern "C" {
-        safe fn getrlimit(resource: c_int, soft_and_hard: &mut [u64; 2]) -> c_int;
-        safe fn setrlimit(resource: c_int, soft_and_hard: &[u64; 2]) -> c_int;
-    }
-    const OPEN_FILES: c_int = if cfg!(target_os = "linux") { 7 } else { 8 };
     /// The most that macOS grants.
-    const WANTED: u64 = 10240;
-    let mut limits = [0; 2];
-    if getrlimit(OPEN_FILES, &mut limits) == 0 && limits[0] < WANTED {
-        let raised = [WANTED.min(limits[1]), limits[1]];
-        if setrlimit(OPEN_FILES, &raised) == 0 {
-            limits = raised;
+    const WANTED: libc::rlim_t = 10240;
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is valid for writing throughout the call.
+    if unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) } == 0 && limit.rlim_cur < WANTED {
+        let raised = libc::rlimit { rlim_cur: WANTED.min(limit.rlim_max), ..limit };
+        // SAFETY: `raised` is valid for reading throughout the call.
+        if unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &raised) } == 0 {
+            limit = raised;
         }
     }
     // A follower opens the next recording before it closes the last, and sockets need their share.
-    (limits[0].min(WANTED).saturating_sub(128) / 2) as usize
+    (limit.rlim_cur.min(WANTED).saturating_sub(128) / 2) as usize
 }
 
 /// Windows has no limit that matters.
-#[cfg(not(all(
-    any(target_os = "linux", target_os = "macos"),
-    any(target_arch = "x86_64", target_arch = "aarch64")
-)))]
+#[cfg(not(unix))]
 pub(super) fn holdable_files() -> usize {
-    if cfg!(windows) { usize::MAX } else { 64 }
+    usize::MAX
 }

@@ -289,17 +289,6 @@ impl Sink {
 
 /// `<base>_YYMMDD_HHMMSS`, some seconds after the start.
 fn name(options: &WriterOptions, seconds: u64) -> String {
-    let time = options.started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs() + seconds;
-    let (mut day, mut year, mut month) = (time / 86400, 1970_u64, 1);
-    loop {
-        let leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-        let days = [31, 28 + u64::from(leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31][month - 1];
-        if day < days {
-            break;
-        }
-        day -= days;
-        (year, month) = if month == 12 { (year + 1, 1) } else { (year, month + 1) };
-    }
-    let (hour, minute, second) = (time / 3600 % 24, time / 60 % 60, time % 60);
-    format!("{}_{:02}{month:02}{:02}_{hour:02}{minute:02}{second:02}", options.base_name, year % 100, day + 1)
+    let time = jiff::Timestamp::try_from(options.started + Duration::from_secs(seconds)).unwrap_or_default();
+    format!("{}_{}", options.base_name, time.strftime("%y%m%d_%H%M%S"))
 }
