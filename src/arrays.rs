@@ -3,12 +3,13 @@
 use crate::tables::{Table, read_text};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use spikeloop_devices::amplifier::RecordingInfo;
-use std::collections::HashSet;
+use spikeloop_devices::amplifier::{MAX_CHANNELS, RecordingInfo};
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 const SIDE: u16 = 10;
 const UTAH_ELECTRODES: usize = 96;
+const MAX_CMP_BYTES: u64 = 1 << 20;
 const MAX_POSITION: f64 = 255.0;
 
 /// One `[[arrays]]` table of the rig file.
@@ -47,6 +48,7 @@ impl Arrays {
         let arrays = settings.iter().map(|array| {
             ensure!(!array.name.is_empty(), "every [[arrays]] table needs a `name`");
             let sites = sites(array).with_context(|| format!("array `{}`", array.name))?;
+            check_count(taken.len() + sites.len())?;
             let mut places = HashSet::new();
             for (channel, place) in &sites {
                 ensure!(taken.insert(channel.clone()), "channel {channel} is in the arrays twice");
@@ -63,18 +65,20 @@ impl Arrays {
 
     /// One electrode per channel. Channels that no array names form one array per port.
     pub fn electrodes(&self, info: &RecordingInfo) -> Vec<Electrode> {
-        let port = |name: &str| parse_channel(name).map(|(port, _)| port).unwrap_or_default();
+        let sites = self.0.iter().flat_map(|array| array.sites.iter().map(move |site| (array, site)));
+        let named: HashMap<_, _> =
+            sites.map(|(array, (name, place))| (name, (&array.name, *place))).collect();
+        let mut port_sizes = HashMap::new();
+        for (port, number) in info.channels.iter().filter_map(|channel| parse_channel(&channel.name)) {
+            let size = port_sizes.entry(port).or_insert(0);
+            *size = (number + 1).max(*size);
+        }
         let electrodes = info.channels.iter().enumerate().map(|(index, channel)| {
-            let named = self.0.iter().find_map(|array| {
-                let (_, place) = array.sites.iter().find(|(name, _)| *name == channel.name)?;
-                Some((array.name.clone(), *place))
-            });
+            let named = named.get(&channel.name).map(|&(array, place)| (array.clone(), place));
             let (array, (row, column)) = named.unwrap_or_else(|| {
-                let (own_port, number) = parse_channel(&channel.name).unwrap_or((String::new(), index));
-                let numbers = info.channels.iter().filter(|other| port(&other.name) == own_port);
-                let highest = numbers.filter_map(|other| Some(parse_channel(&other.name)?.1)).max();
-                let count = highest.map_or(info.channels.len(), |highest| highest + 1);
-                (format!("Port {own_port}"), plain_place(number, count))
+                let (port, number) = parse_channel(&channel.name).unwrap_or((String::new(), index));
+                let count = port_sizes.get(&port).copied().unwrap_or(info.channels.len());
+                (format!("Port {port}"), plain_place(number, count))
             });
             Electrode { array, row, column }
         });
@@ -104,6 +108,7 @@ fn sites(array: &ArraySettings) -> Result<Vec<(String, (u16, u16))>> {
     let mut channels = Vec::new();
     for entry in &array.channels {
         channels.extend(expand(entry)?);
+        check_count(channels.len())?;
     }
     let is_cmp =
         |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cmp"));
@@ -119,6 +124,11 @@ fn sites(array: &ArraySettings) -> Result<Vec<(String, (u16, u16))>> {
             .map(|(i, name)| (name.clone(), plain_place(i, channels.len())))
             .collect()),
     }
+}
+
+fn check_count(channels: usize) -> Result<()> {
+    ensure!(channels <= MAX_CHANNELS, "the arrays are over the limit of {MAX_CHANNELS} channels");
+    Ok(())
 }
 
 fn parse_channel(name: &str) -> Option<(String, usize)> {
@@ -164,7 +174,8 @@ fn plain_place(index: usize, count: usize) -> (u16, u16) {
 fn read_cmp(path: &Path, channels: &[String]) -> Result<Vec<(String, (u16, u16))>> {
     let mut sites = Vec::new();
     let mut described = false;
-    for (index, line) in read_text(path, 1 << 20)?.lines().enumerate() {
+    for (index, line) in read_text(path, MAX_CMP_BYTES)?.replace("\r\n", "\n").split(['\r', '\n']).enumerate()
+    {
         let fields: Vec<&str> = line.split("//").next().unwrap_or("").split_whitespace().collect();
         let parsed = match fields[..] {
             [] => continue,
@@ -181,7 +192,8 @@ fn read_cmp(path: &Path, channels: &[String]) -> Result<Vec<(String, (u16, u16))
                 })?;
                 sites.push((channel.clone(), (u16::from(row), u16::from(column))));
             }
-            _ if sites.is_empty() && !described => described = true,
+            // One line of description may come first, but a faulty electrode is not one.
+            ((None, ..) | (_, None, ..), _) if sites.is_empty() && !described => described = true,
             _ => bail!("{}: expected column, row, bank letter and pin (1 to 32)", place()),
         }
     }

@@ -17,7 +17,7 @@ pub fn read_events(path: &Path) -> Result<Vec<TaskEvent>> {
     let stimulus = table.require("stimulus")?;
     let [event, condition, block, valid, file, sha1] =
         ["event", "condition", "block", "valid", "file", "sha1"].map(|name| table.column(name));
-    let trials = table.column("trial").map(|column| table.numbers(column)).transpose()?;
+    let trials = table.column("trial").map(|column| table.whole_numbers(column)).transpose()?;
     let kind_of = |row| table.optional_text(row, event).unwrap_or("presentation").to_lowercase();
 
     let mut order: Vec<usize> = (0..table.len()).collect();
@@ -43,7 +43,7 @@ pub fn read_events(path: &Path) -> Result<Vec<TaskEvent>> {
         let mut push = |kind| events.push(TaskEvent { time_s: times[row], kind });
         let text = |column| table.optional_text(row, column).map(str::to_owned);
         let condition = text(condition).map_or(BASELINE.to_owned(), |name| name.to_lowercase());
-        let named_trial = trials.as_ref().and_then(|trials| trials[row]).map(|trial| trial as i64);
+        let named_trial = trials.as_ref().and_then(|trials| trials[row]);
         let kind = kind_of(row);
         let starts_trial = kind == "trial_start" || (named_trial.is_some() && named_trial != current_trial);
         let trial = named_trial.unwrap_or(current_trial.unwrap_or(0) + i64::from(starts_trial));

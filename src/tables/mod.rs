@@ -5,8 +5,10 @@ mod numbers;
 mod responses;
 mod stimuli;
 mod table;
+mod text;
 
 pub use events::read_events;
 pub use responses::{PRESENTATION_COLUMNS, Response, Responses, read_responses};
 pub use stimuli::read_stimuli;
-pub use table::{Table, read_text};
+pub use table::Table;
+pub use text::read_text;

@@ -4,6 +4,11 @@ pub fn is_missing(cell: &str) -> bool {
     ["", "na", "n/a", "#n/a", "nan", "null"].iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
+pub fn parse(cell: &str) -> Option<f64> {
+    let number = cell.parse().or_else(|_| cell.replace(',', ".").replace('\u{2212}', "-").parse());
+    number.ok().filter(|number: &f64| number.is_finite())
+}
+
 /// On failure, the row and what is wrong with its cell. `comma_locale` says that the file's
 /// delimiter already points to decimal commas.
 pub fn parse_column<'a>(
@@ -25,12 +30,10 @@ pub fn parse_column<'a>(
             ));
         }
     }
-    let parse =
-        |cell: &str| cell.parse().or_else(|_| cell.replace(',', ".").replace('\u{2212}', "-").parse());
     cells
         .enumerate()
         .map(|(row, cell)| match parse(cell) {
-            Ok(number) if f64::is_finite(number) => Ok(Some(number)),
+            Some(number) => Ok(Some(number)),
             _ if is_missing(cell) => Ok(None),
             _ => Err((row, "is not a number; write digits only, without a unit")),
         })

@@ -1,6 +1,6 @@
 //! A table with one row per presentation and one column per site.
 
-use super::Table;
+use super::{Table, numbers};
 use crate::stimuli::name_key;
 use anyhow::{Result, ensure};
 use ndarray::{Array2, Axis};
@@ -42,6 +42,7 @@ pub struct Response {
 /// Rows marked invalid are left out, and so are columns without a name or without any number.
 pub fn read_responses(path: &Path) -> Result<Responses> {
     let table = Table::read(path, &["stimulus", "condition"])?;
+    table.refuse_misspelt(&["valid"])?;
     let stimulus = table.require("stimulus")?;
     let [condition, block, valid] = ["condition", "block", "valid"].map(|name| table.column(name));
     let (mut kept, mut rows) = (Vec::new(), Vec::new());
@@ -59,8 +60,7 @@ pub fn read_responses(path: &Path) -> Result<Responses> {
     let is_site = |&column: &usize| {
         let key = table.key(column);
         let is_row_index = key.is_empty() || key == "index" || key.starts_with("unnamed_");
-        let is_number =
-            |&row: &usize| table.text(row, column).replace(',', ".").parse().is_ok_and(f64::is_finite);
+        let is_number = |&row: &usize| numbers::parse(table.text(row, column)).is_some();
         !is_row_index && !PRESENTATION_COLUMNS.contains(&key.as_str()) && kept.iter().any(is_number)
     };
     let columns: Vec<usize> = (0..table.headers().len()).filter(is_site).collect();

@@ -1,46 +1,34 @@
 //! Cells under a header, whatever the delimiter and whatever stands above it.
 
 use super::numbers;
+use super::text::{MAX_ROW_BYTES, Rows, check_size, not_text, open};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use csv::StringRecord;
-use encoding_rs_io::DecodeReaderBytes;
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 const MAX_TABLE_BYTES: u64 = 512 << 20;
 const MAX_CELLS: usize = 100_000_000;
-const MAX_ROWS: usize = 20_000_000;
+const MAX_COLUMNS: usize = 250_000;
+const MAX_LINES: u32 = 20_000_000;
 const MAX_LINES_ABOVE_HEADER: usize = 50;
-
-/// A text file in UTF-8, or in UTF-16 with its byte-order mark.
-pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
-    let name = path.display();
-    let file = File::open(path).with_context(|| format!("cannot open {name}"))?;
-    let too_big = || anyhow!("{name} is over the limit of {} MB; is it the right file?", max_bytes >> 20);
-    ensure!(file.metadata()?.len() <= max_bytes, too_big());
-    let mut text = String::new();
-    DecodeReaderBytes::new(file.take(max_bytes + 1)).read_to_string(&mut text).with_context(|| {
-        format!("cannot read {name} as text; save it as UTF-8 (in a spreadsheet, as CSV UTF-8)")
-    })?;
-    ensure!(text.len() as u64 <= max_bytes, too_big());
-    Ok(text)
-}
 
 pub struct Table {
     path: PathBuf,
     delimiter: u8,
     headers: Vec<String>,
-    rows: Vec<StringRecord>,
+    /// All rows end to end, each as wide as the header.
+    cells: StringRecord,
+    lines: Vec<u32>,
 }
 
 impl Table {
     /// The header is the first row that has all the `required` columns.
     pub fn read(path: &Path, required: &[&str]) -> Result<Self> {
         let name = path.display();
-        let text = read_text(path, MAX_TABLE_BYTES)?;
-        let (delimiter, header_row, header) =
-            find_header(&text, required).with_context(|| format!("{name}"))?;
+        let (mut rest, mut start) = (open(path, MAX_TABLE_BYTES)?, Vec::new());
+        rest.by_ref().take(MAX_ROW_BYTES).read_to_end(&mut start).with_context(|| not_text(path))?;
+        let (delimiter, header_line, header) = find_header(path, &start, required)?;
         let headers: Vec<String> = header.iter().map(|cell| unescape(cell).to_owned()).collect();
         let mut keys: Vec<String> =
             headers.iter().map(|header| column_key(header)).filter(|key| !key.is_empty()).collect();
@@ -49,24 +37,27 @@ impl Table {
             bail!("{name} has two columns named `{}`; rename or remove one", pair[0]);
         }
 
-        let mut table = Self { path: path.to_owned(), delimiter, headers, rows: Vec::new() };
-        for row in reader(&text, delimiter).into_records().skip(header_row + 1) {
-            let row = row.with_context(|| format!("cannot read {name}"))?;
-            let cells = || row.iter().map(str::trim);
+        let mut table =
+            Self { path: path.to_owned(), delimiter, headers, cells: StringRecord::new(), lines: Vec::new() };
+        let (mut rows, mut row) = (Rows::new(path, &start, rest, delimiter), StringRecord::new());
+        while let Some(line) = rows.next(&mut row)? {
+            check_size(path, rows.bytes_read(), MAX_TABLE_BYTES)?;
+            ensure!(line <= MAX_LINES, "{name} is over the limit of {MAX_LINES} lines; split it");
+            let cells = || row.iter().map(unescape);
             // Tables joined end to end repeat their header.
-            if cells().all(str::is_empty) || row == header {
+            if line <= header_line || cells().all(str::is_empty) || cells().eq(&table.headers) {
                 continue;
             }
-            let line = row.position().map_or(0, csv::Position::line);
             ensure!(
                 cells().skip(table.headers.len()).all(str::is_empty),
                 "{name}, line {line}: more cells than the header has; put quotes round text or numbers that contain `{}`",
                 char::from(delimiter)
             );
-            table.rows.push(row);
+            table.cells.extend(cells().chain(std::iter::repeat("")).take(table.headers.len()));
+            table.lines.push(line);
             ensure!(
-                table.len() <= MAX_ROWS && table.len() * table.headers.len() <= MAX_CELLS,
-                "{name} is over the limit of {MAX_ROWS} rows or {MAX_CELLS} cells; split it"
+                table.cells.len() <= MAX_CELLS,
+                "{name} is over the limit of {MAX_CELLS} cells; split it"
             );
         }
         ensure!(!table.is_empty(), "{name} has a header but no rows");
@@ -74,11 +65,11 @@ impl Table {
     }
 
     pub fn len(&self) -> usize {
-        self.rows.len()
+        self.lines.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.rows.is_empty()
+        self.lines.is_empty()
     }
 
     /// As typed, without surrounding spaces.
@@ -119,7 +110,7 @@ impl Table {
     }
 
     pub fn text(&self, row: usize, column: usize) -> &str {
-        unescape(self.rows[row].get(column).unwrap_or(""))
+        &self.cells[row * self.headers.len() + column]
     }
 
     /// `None` if the column is absent or the cell says nothing.
@@ -155,6 +146,20 @@ impl Table {
         })
     }
 
+    /// Empty cells are `None`.
+    pub fn whole_numbers(&self, column: usize) -> Result<Vec<Option<i64>>> {
+        let whole = |(row, number): (usize, Option<f64>)| {
+            ensure!(
+                number.is_none_or(|number| number.fract() == 0.0 && number.abs() < 1e15),
+                "{}: `{}` should be a whole number of at most 15 digits",
+                self.place(row),
+                self.headers[column]
+            );
+            Ok(number.map(|number| number as i64))
+        };
+        self.numbers(column)?.into_iter().enumerate().map(whole).collect()
+    }
+
     pub fn required_numbers(&self, column: usize) -> Result<Vec<f64>> {
         let numbers = self.numbers(column)?.into_iter().enumerate();
         numbers.map(|(row, number)| number.ok_or_else(|| self.empty_cell(row, column))).collect()
@@ -162,7 +167,7 @@ impl Table {
 
     /// The file and line, to begin a message with.
     pub fn place(&self, row: usize) -> String {
-        format!("{}, line {}", self.path.display(), self.rows[row].position().map_or(0, csv::Position::line))
+        format!("{}, line {}", self.path.display(), self.lines[row])
     }
 
     pub fn empty_cell(&self, row: usize, column: usize) -> anyhow::Error {
@@ -170,39 +175,44 @@ impl Table {
     }
 }
 
-fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
-    csv::ReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .delimiter(delimiter)
-        .from_reader(text.as_bytes())
-}
-
-fn find_header(text: &str, required: &[&str]) -> Result<(u8, usize, StringRecord)> {
+/// The delimiter, and the header with its line.
+fn find_header(path: &Path, start: &[u8], required: &[&str]) -> Result<(u8, u32, StringRecord)> {
+    let name = path.display();
     let keys: Vec<String> = required.iter().map(|name| column_key(name)).collect();
-    let candidates = b"|\t;,".iter().flat_map(|&delimiter| {
-        let rows = reader(text, delimiter).into_records().take(MAX_LINES_ABOVE_HEADER).flatten();
-        rows.enumerate().map(move |(index, row)| (delimiter, index, row))
-    });
-    let found = |row: &StringRecord, key: &String| {
-        row.iter().any(|cell| cell.len() < 200 && column_key(cell) == *key)
+    let missing = |row: &StringRecord| {
+        let cells = row.iter().filter(|cell| (1..200).contains(&cell.len()));
+        let present: Vec<String> = cells.map(column_key).collect();
+        keys.iter().filter(|key| !present.contains(key)).collect::<Vec<_>>()
     };
-    let (delimiter, index, row) = candidates
-        .max_by_key(|(_, index, row)| {
-            let filled = row.iter().filter(|cell| !cell.trim().is_empty()).count();
+    let (mut best, mut unreadable) = (None, None);
+    for &delimiter in b",;\t|" {
+        let (mut rows, mut row) = (Rows::new(path, start, std::io::empty(), delimiter), StringRecord::new());
+        for _ in 0..MAX_LINES_ABOVE_HEADER {
+            let Ok(Some(line)) = rows.next(&mut row).map_err(|error| unreadable.get_or_insert(error)) else {
+                break;
+            };
+            ensure!(row.len() <= MAX_COLUMNS, "{name}, line {line}: over the limit of {MAX_COLUMNS} columns");
+            let filled = row.iter().filter(|cell| !cell.trim().is_empty()).take(2).count();
             // A title may be the very word that a column is named.
-            (keys.iter().filter(|key| found(row, key)).count(), filled > 1, std::cmp::Reverse(*index))
-        })
-        .context("the file is empty")?;
-    let missing: Vec<&String> = keys.iter().filter(|key| !found(&row, key)).collect();
-    ensure!(
-        missing.is_empty(),
-        "the header needs {}; the likeliest header, line {}, has {}",
-        listed(missing.iter()),
-        row.position().map_or(1, csv::Position::line),
-        listed(row.iter())
-    );
-    Ok((delimiter, index, row))
+            let rank = (missing(&row).len(), filled < 2, line);
+            if filled > 0 && best.as_ref().is_none_or(|(best, _, _)| rank < *best) {
+                best = Some((rank, delimiter, row.clone()));
+            }
+            if rank <= (0, false, line) {
+                break;
+            }
+        }
+    }
+    match (best, unreadable) {
+        (Some(((0, _, line), delimiter, row)), _) => Ok((delimiter, line, row)),
+        (None | Some(((_, true, _), ..)), Some(error)) => Err(error),
+        (Some(((_, _, line), _, row)), _) => bail!(
+            "{name}: the header needs {}; the likeliest header, line {line}, has {}",
+            listed(missing(&row).iter()),
+            listed(row.iter())
+        ),
+        (None, None) => bail!("{name}: the file is empty"),
+    }
 }
 
 fn listed(names: impl Iterator<Item = impl AsRef<str>>) -> String {

@@ -32,6 +32,10 @@ fn a_blackrock_map_counts_banks_through_the_channels_and_rows_from_the_bottom() 
     let places = places(&[array("b", Some(file(".cmp", CMP).path()))]);
     assert_eq!((&places[96], &places[191]), (&("IT".into(), 0, 0), &("IT".into(), 9, 3)));
     assert_eq!(places[0].0, "Port A");
+    for line_end in ["\r\n", "\r"] {
+        let saved = file(".cmp", CMP.replace('\n', line_end));
+        assert_eq!(self::places(&[array("b", Some(saved.path()))]), places);
+    }
 }
 
 #[test]
@@ -47,6 +51,9 @@ fn bad_maps_are_refused() {
     assert_refused(load("A-000..A-031", CMP.as_bytes()), &["line 5", "beyond"]);
     assert_refused(load("A", b"title\n0 0 A 33\n"), &["line 2", "pin"]);
     assert_refused(load("A", b"title\n0 0 A 1\n0 0 A 2\n"), &["two electrodes"]);
+    assert_refused(load("A", b"0 0 A 33\n0 1 A 2\n"), &["line 1", "pin"]);
+    let endless = ArraySettings { channels: vec!["A-0..A-4000".into(); 50_000], ..array("A", None) };
+    assert_refused(Arrays::load(&[endless]), &["limit of 4096"]);
     assert_refused(Arrays::load(&[array("A", None), array("A-095", None)]), &["A-095", "twice"]);
     assert_refused(Arrays::load(&[array("A-000..B-003", None)]), &["one port"]);
     for error in mutations(CMP, 500).filter_map(|damaged| load("A", &damaged).err()) {

@@ -130,3 +130,41 @@ fn damaged_tables_are_read_or_refused_by_name() {
         }
     }
 }
+
+#[test]
+fn a_message_gives_the_line_as_an_editor_counts_it() {
+    let text = "title\nstimulus,x_deg,y_deg\na,1,2\nb,one,2\nc,1,2\n";
+    for line_end in ["\n", "\r\n", "\r"] {
+        assert_refused(stimuli(text.replace('\n', line_end)), &["line 4,"]);
+    }
+    for gap in ["\n\n", "\r\n\r\n"] {
+        assert_refused(stimuli(text.replace('\n', gap)), &["line 7,"]);
+    }
+    assert_refused(stimuli("stimulus,x_deg,y_deg\nb,one,2"), &["line 2,"]);
+}
+
+#[test]
+fn slips_that_would_lose_or_mislabel_rows_are_refused() {
+    assert_refused(events("time_s,stimulus\n1,a\n2,\"b\n3,c\n4,d\n"), &["line 3", "never closed"]);
+    assert_refused(events("time_s,stimulus,trial\n1,a,1.1\n2,b,1.2\n"), &["line 2", "whole number"]);
+    let misspelt = file(".csv", "stimulus,condition,vaild,A-000\na,left,0,3\n");
+    assert_refused(read_responses(misspelt.path()), &["vaild", "`valid`"]);
+}
+
+#[test]
+fn a_site_is_kept_whatever_its_minus_sign() {
+    let table = file(".csv", "stimulus,condition,A-000,A-001\na,left,\u{2212}1.5,3\n");
+    assert_eq!(read_responses(table.path()).unwrap().values, ndarray::array![[-1.5, 3.0]]);
+}
+
+#[test]
+fn tables_past_the_limits_are_refused() {
+    assert_refused(stimuli(format!("{STIMULI}{}", ",".repeat(9 << 20))), &["line 4", "8 MB"]);
+    assert_refused(stimuli(",".repeat(300_000)), &["250000 columns"]);
+    let huge = file(".csv", STIMULI);
+    huge.as_file().set_len(513 << 20).unwrap();
+    assert_refused(read_stimuli(huge.path()), &["512 MB"]);
+    assert_refused(read_stimuli(&std::env::temp_dir()), &["folder"]);
+    #[cfg(unix)]
+    assert_refused(read_stimuli("/dev/zero".as_ref()), &["/dev/zero", "8 MB"]);
+}
