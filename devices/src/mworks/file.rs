@@ -6,7 +6,8 @@ use super::rows::{read_cell, with_file};
 use super::settings::{MworksSettings, Wanted};
 use super::wire::{Event, code};
 use crate::events::Incoming;
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use rusqlite::fallible_streaming_iterator::FallibleStreamingIterator;
 use rusqlite::{Connection, Rows};
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
@@ -33,17 +34,19 @@ pub fn read_file(
         let mut cursors = Vec::new();
         let mut next = BinaryHeap::new();
         for (statement, &code) in statements.iter_mut().zip(&codes) {
-            let mut cursor = Cursor { code, rows: statement.query([code])?, values: Ok(Vec::new()) };
+            let mut cursor = Cursor { code, rows: statement.query([code])? };
             next.extend(cursor.advance()?.map(|time_us| Reverse((time_us, cursors.len()))));
             cursors.push(cursor);
         }
         while let Some(Reverse((time_us, index))) = next.pop() {
-            let Cursor { code, values, .. } = &mut cursors[index];
-            match values {
-                Ok(values) => {
-                    values
-                        .drain(..)
-                        .for_each(|data| interpreter.interpret(&Event { code: *code, time_us, data }, sink));
+            let Cursor { code, rows } = &cursors[index];
+            // Only now is it unpacked, since a small row can inflate to a large one.
+            let cell = rows.get().context("a row has gone")?.get_ref(1)?;
+            match read_cell(cell) {
+                Ok((_, values)) => {
+                    for data in values {
+                        interpreter.interpret(&Event { code: *code, time_us, data }, sink);
+                    }
                 }
                 Err(error) => {
                     let reason = format!("{}: skipped code {code} at {time_us} µs: {error}", path.display());
@@ -61,15 +64,12 @@ pub fn read_file(
 struct Cursor<'a> {
     code: u16,
     rows: Rows<'a>,
-    values: Result<Vec<rmpv::Value>>,
 }
 
 impl Cursor<'_> {
     /// Reads the next row, and returns its time.
     fn advance(&mut self) -> Result<Option<i64>> {
-        let Some(row) = self.rows.next()? else { return Ok(None) };
-        self.values = read_cell(row.get_ref(1)?).map(|(_, values)| values);
-        Ok(Some(row.get(0)?))
+        Ok(self.rows.next()?.map(|row| row.get(0)).transpose()?)
     }
 }
 

@@ -9,6 +9,9 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
+/// A row holds the events of one variable in one microsecond.
+const MAX_EVENTS_PER_ROW: usize = 10_000;
+
 /// Opens `path` read-only and runs `read` on it. An error names the file and the remedy.
 pub(super) fn with_file<T>(path: &Path, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
     let attempt = || {
@@ -61,6 +64,7 @@ fn unpack_all(mut bytes: &[u8]) -> Result<Vec<Value>> {
     ensure!(bytes.len() <= MAX_VALUE_BYTES, "it is over the limit of {MAX_VALUE_BYTES} bytes");
     let mut values = vec![unpack(&mut bytes)?];
     while !bytes.is_empty() {
+        ensure!(values.len() < MAX_EVENTS_PER_ROW, "it is over the limit of {MAX_EVENTS_PER_ROW} events");
         values.push(unpack(&mut bytes)?);
     }
     Ok(values)

@@ -72,12 +72,17 @@ fn a_file_that_cannot_be_read_says_why() {
 
 #[test]
 fn a_row_that_inflates_without_end_spoils_only_its_trial() {
+    spoil_a_trial_with_zeros(20 << 20, "it inflates past");
+    spoil_a_trial_with_zeros(7 << 20, "it is over the limit of 10000 events");
+}
+
+fn spoil_a_trial_with_zeros(bytes: usize, reason: &str) {
     use std::io::Write;
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("day.mwk2");
     record(&path).server.close_data_file(200.0).unwrap();
     let mut encoder = flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(&vec![0; 20 << 20]).unwrap();
+    encoder.write_all(&vec![0; bytes]).unwrap();
     let mut blob = Vec::new();
     rmpv::encode::write_value(&mut blob, &rmpv::Value::Ext(2, encoder.finish().unwrap())).unwrap();
     let file = rusqlite::Connection::open(&path).unwrap();
@@ -85,6 +90,6 @@ fn a_row_that_inflates_without_end_spoils_only_its_trial() {
     let heard = read(&path).unwrap();
     assert_labels(&heard, &["!not seen", "baseline"]);
     assert_eq!(heard.presentations()[0].1.condition, "right");
-    assert!(heard.malformed()[0].contains("code 7 at 104000000 µs: it inflates past"));
+    assert!(heard.malformed()[0].contains(&format!("code 7 at 104000000 µs: {reason}")));
     assert_eq!(inspect(&path).unwrap().unreadable_rows, 1);
 }
