@@ -1,7 +1,7 @@
 //! The live stage: each presentation as soon as it can be decided, and again if news changes it.
 
 use super::clock::ClockFit;
-use super::evidence::{Evidence, Heard};
+use super::evidence::{Evidence, Heard, Input};
 use super::history::History;
 use super::ledger::{Counted, Judged, Ledger, Location, Wait};
 use super::presentation::{BlockEnd, Presentation, RejectionKind};
@@ -11,6 +11,7 @@ use super::track::{Track, track_of};
 use super::watch::{SYNC, Watch};
 use crate::signal::{Signal, Spike};
 use crate::stimuli::Stimuli;
+use spikeloop_devices::events::{TaskEvent, TaskEventKind};
 use spikeloop_devices::notice::{Level, Notice};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -182,6 +183,9 @@ impl Trials {
     }
 
     pub fn hear(&mut self, heard: Heard) {
+        if matches!(heard.input, Input::Task(TaskEvent { kind: TaskEventKind::Presentation(_), .. })) {
+            self.watch.heard_presentation();
+        }
         self.ledger.hear(heard, &self.stimuli, Some(&mut self.touched));
         self.advance(Effort::Routine);
         while self.undecided.len() > MOST_WAITING && self.give_up_oldest(f64::INFINITY) {}

@@ -60,10 +60,14 @@ impl Watch {
         }
     }
 
-    pub fn announced(&mut self, stimulus: &str, known: bool) {
-        self.images.count += 1;
+    /// As it arrives, since it may be held until a restart of the clock is sure.
+    pub fn heard_presentation(&mut self) {
         self.pulses = Unanswered::default();
         self.clear(EVENTS, "The task is announcing presentations again.");
+    }
+
+    pub fn announced(&mut self, stimulus: &str, known: bool) {
+        self.images.count += 1;
         if known {
             self.unknown.clear();
             return self.clear(STIMULI, "The images shown are in the stimulus table again.");

@@ -207,3 +207,29 @@ fn a_later_trial_at_an_earlier_time_is_a_restart_of_the_clock() {
     let expected = (1..=12).map(|trial| (Some(trial), 1, if trial <= 8 { 1 } else { 2 }));
     assert_eq!(places.collect::<Vec<_>>(), expected.collect::<Vec<_>>());
 }
+
+#[test]
+fn announcements_held_after_a_restart_raise_no_alarm_of_a_silent_task() {
+    let mut scene = Scene::lasting(60.0);
+    for image in 0..40 {
+        let wall_s = 1.0 + 1.3 * f64::from(image) + 0.3 * f64::from(image * image).sin();
+        let shown = TaskEventKind::Presentation(announcement(&image.to_string(), "left"));
+        scene.say_at(wall_s, if image < 20 { wall_s } else { wall_s - 500.0 }, shown);
+        scene.pulse(wall_s);
+    }
+    assert_eq!(scene.live().levels("trials.events"), []);
+}
+
+#[test]
+fn case_and_spaces_make_no_new_condition() {
+    let mut task = Task::new(4, 8);
+    for (image, condition) in ["Baseline", " ", "baseline ", "BASELINE"].into_iter().enumerate() {
+        task.show(image, condition, 1);
+    }
+    task.scene.say(task.time_s + 0.3, TaskEventKind::Adapter { condition: "LEFT".into() });
+    task.show(0, " Left", 2);
+    let presentations = task.scene.settle().presentations;
+    let conditions: Vec<_> = presentations.iter().map(|it| it.condition.as_str()).collect();
+    assert_eq!(conditions, ["baseline", "baseline", "baseline", "baseline", "left"]);
+    assert!(presentations[4].rejection.as_ref().is_none_or(|it| !it.detail.contains("adapter")));
+}

@@ -141,7 +141,7 @@ impl Script {
             }
             Input::Task(TaskEvent { time_s, kind }) if is_usable(time_s) => match kind {
                 TaskEventKind::Adapter { condition } => {
-                    timeline.add_adapter(time_s, &condition);
+                    timeline.add_adapter(time_s, &condition_key(&condition));
                     adapter = Some(mark(time_s, None));
                 }
                 TaskEventKind::TrialStart { trial } => timeline.add_start(time_s, trial, false),
@@ -183,7 +183,7 @@ impl Script {
         let called = called(&said);
         let known = row.is_some() || (stimuli.rows().is_empty() && called.is_some());
         let stimulus: Arc<str> = row.map(|row| row.name.as_str()).or(called).unwrap_or_default().into();
-        let condition: Arc<str> = if condition.is_empty() { BASELINE.into() } else { condition.into() };
+        let condition = condition_key(&condition);
         if is_usable(time_s) {
             if time_s - self.latest_s > self.block_pause_s {
                 self.blocks.close_all();
@@ -217,6 +217,11 @@ impl Script {
         }
         id
     }
+}
+
+/// `Left` and ` left` are one condition, whichever source names it.
+fn condition_key(name: &str) -> Arc<str> {
+    if name.trim().is_empty() { BASELINE.into() } else { name.trim().to_lowercase().into() }
 }
 
 /// The most telling of the task's names for an image.
