@@ -11,6 +11,9 @@ use std::time::Duration;
 
 /// A row holds the events of one variable in one microsecond.
 const MAX_EVENTS_PER_ROW: usize = 10_000;
+/// Real rows inflate far less than this, so a small file cannot cost much time.
+const MAX_INFLATION: usize = 200;
+const ALWAYS_INFLATED_BYTES: usize = 64 << 10;
 
 /// Opens `path` read-only and runs `read` on it. An error names the file and the remedy.
 pub(super) fn with_file<T>(path: &Path, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
@@ -72,7 +75,8 @@ fn unpack_all(mut bytes: &[u8]) -> Result<Vec<Value>> {
 
 fn inflate(packed: &[u8]) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    DeflateDecoder::new(packed).take(MAX_VALUE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= MAX_VALUE_BYTES, "it inflates past the limit of {MAX_VALUE_BYTES} bytes");
+    let limit = (MAX_INFLATION * packed.len()).clamp(ALWAYS_INFLATED_BYTES, MAX_VALUE_BYTES);
+    DeflateDecoder::new(packed).take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= limit, "it inflates past the limit of {limit} bytes");
     Ok(bytes)
 }

@@ -1,5 +1,5 @@
 use crate::support::*;
-use spikeloop_devices::amplifier::{AmplifierEvent, Block};
+use spikeloop_devices::amplifier::{AmplifierEvent, AmplifierSource, Block};
 use spikeloop_devices::clock::Clock;
 use spikeloop_devices::intan::{Follower, Format, Recording, WriterOptions};
 use std::alloc::{GlobalAlloc, Layout, System};

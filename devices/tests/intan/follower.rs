@@ -1,5 +1,5 @@
 use crate::support::*;
-use spikeloop_devices::amplifier::Block;
+use spikeloop_devices::amplifier::{AmplifierSource, Block};
 use spikeloop_devices::clock::{Clock, VirtualClock};
 use spikeloop_devices::intan::*;
 use spikeloop_devices::notice::Level;

@@ -73,7 +73,8 @@ fn a_file_that_cannot_be_read_says_why() {
 #[test]
 fn a_row_that_inflates_without_end_spoils_only_its_trial() {
     spoil_a_trial_with_zeros(20 << 20, "it inflates past");
-    spoil_a_trial_with_zeros(7 << 20, "it is over the limit of 10000 events");
+    spoil_a_trial_with_zeros(7 << 20, "it inflates past");
+    spoil_a_trial_with_zeros(20_000, "it is over the limit of 10000 events");
 }
 
 fn spoil_a_trial_with_zeros(bytes: usize, reason: &str) {
@@ -81,7 +82,7 @@ fn spoil_a_trial_with_zeros(bytes: usize, reason: &str) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("day.mwk2");
     record(&path).server.close_data_file(200.0).unwrap();
-    let mut encoder = flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::fast());
+    let mut encoder = flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::default());
     encoder.write_all(&vec![0; bytes]).unwrap();
     let mut blob = Vec::new();
     rmpv::encode::write_value(&mut blob, &rmpv::Value::Ext(2, encoder.finish().unwrap())).unwrap();
