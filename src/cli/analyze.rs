@@ -10,7 +10,7 @@ use crate::analysis::offline::{TimeConstant, analyze_features, analyze_window};
 use crate::analysis::{Analysis, AnalysisSettings, Options, analyze_responses};
 use crate::config::Config;
 use crate::store::Reanalysis;
-use crate::tables::read_stimuli;
+use crate::tables::{column_key, read_stimuli};
 use anyhow::{Context, Result, ensure};
 use inputs::Inputs;
 use std::collections::BTreeMap;
@@ -144,10 +144,8 @@ fn stimulus_table(changes: &Reanalysis) -> Result<&Path> {
     changes.stimuli.as_deref().context("tables and arrays need the stimulus table; add --stimuli FILE")
 }
 
-/// As the stimulus table's reader spells a header.
 fn column(name: &str) -> Result<String> {
-    let words = name.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty());
-    Ok(words.collect::<Vec<_>>().join("_").to_lowercase())
+    Ok(column_key(name))
 }
 
 fn numbers<const N: usize>(text: &str) -> Result<[f64; N]> {

@@ -19,6 +19,7 @@ use spikeloop_devices::mworks::MworksSettings;
 use std::path::{Path, PathBuf};
 
 const MAX_RIG_FILE_BYTES: u64 = 1 << 20;
+const MAX_QUOTED_CHARS: usize = 1_000;
 /// The `address` that turns an output off.
 pub const OFF: &str = "none";
 
@@ -179,5 +180,7 @@ fn explain(error: toml::de::Error) -> anyhow::Error {
     } else {
         None
     };
-    anyhow!("{}{}", error.to_string().trim_end(), remedy.unwrap_or_default())
+    let shortened = |line: &str| line.chars().take(MAX_QUOTED_CHARS).collect::<String>();
+    let lines: Vec<String> = error.to_string().trim_end().lines().map(shortened).collect();
+    anyhow!("{}{}", lines.join("\n"), remedy.unwrap_or_default())
 }

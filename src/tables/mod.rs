@@ -10,5 +10,5 @@ mod text;
 pub use events::read_events;
 pub use responses::{PRESENTATION_COLUMNS, Response, Responses, read_responses};
 pub use stimuli::read_stimuli;
-pub use table::Table;
+pub use table::{Table, column_key};
 pub use text::read_text;

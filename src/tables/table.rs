@@ -77,7 +77,6 @@ impl Table {
         &self.headers
     }
 
-    /// The header in lower case, with `_` between its words.
     pub fn key(&self, column: usize) -> String {
         column_key(&self.headers[column])
     }
@@ -224,7 +223,8 @@ fn listed(names: impl Iterator<Item = impl AsRef<str>>) -> String {
         .join(", ")
 }
 
-fn column_key(header: &str) -> String {
+/// A header in lower case, with `_` between its words.
+pub fn column_key(header: &str) -> String {
     let words = header.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     words.map(str::to_lowercase).collect::<Vec<_>>().join("_")
 }

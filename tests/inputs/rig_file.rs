@@ -48,6 +48,7 @@ fn mistakes_get_their_place_and_a_remedy() {
     assert_refused(load("[amplifier]\nfolder = \"D:\\recordings\"", &[]), &["single quotes"]);
     assert_refused(load("[detector]\nmultiplier = nan", &[]), &["données", "multiplier"]);
     assert_refused(load(format!("a = {}", "[".repeat(100_000)), &[]), &["données"]);
+    assert!(format!("{:#}", load(format!("a = {}", "{a=".repeat(100_000)), &[]).unwrap_err()).len() < 5_000);
     assert_refused(load(" ".repeat(2 << 20), &[]), &["limit"]);
     assert_refused(load("", &["trials.windw_ms=[1,2]"]), &["--set", "Did you mean `window_ms`"]);
     assert_refused(load("", &["onsets.fotodiode="]), &["Did you mean `photodiode`"]);
