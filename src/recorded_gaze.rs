@@ -6,47 +6,50 @@ use crate::gaze_file::read_calibration;
 use crate::record::{Decoded, Record};
 use crate::store::Session;
 use crate::task_files;
-use crate::trials::{Evidence, Input, settle};
+use crate::trials::{Evidence, TrialSettings, settle};
 use anyhow::Result;
 use spikeloop_devices::events::{Eye, GazeSample, TaskEvent, TaskEventKind};
 
-/// A task that does not say when the animal must fixate is taken to require it from each adapter
-/// or image to the end of the counting window that follows.
-pub fn arm_where_missing(events: Vec<TaskEvent>, window_end_s: f64) -> Vec<TaskEvent> {
-    if events.iter().any(|event| matches!(event.kind, TaskEventKind::Arm { .. })) {
+/// A task that does not say when the animal must fixate is taken to require it in each trial, from
+/// its adapter or first image to the end of its last counting window. Without announced trials,
+/// one begins with an adapter, another condition or a pause.
+pub fn arm_where_missing(events: Vec<TaskEvent>, settings: &TrialSettings) -> Vec<TaskEvent> {
+    use TaskEventKind::{Adapter, Arm, Disarm, Presentation, TrialStart};
+    if events.iter().any(|event| matches!(event.kind, Arm { .. })) {
         return events;
     }
-    let numbered = events.iter().any(|event| matches!(event.kind, TaskEventKind::TrialStart { .. }));
-    let mut armed = Vec::with_capacity(3 * events.len());
-    let (mut trial, mut is_armed, mut free_at_s) = (0, false, None);
-    let disarm = |time_s| TaskEvent { time_s, kind: TaskEventKind::Disarm };
+    let numbered = events.iter().any(|event| matches!(event.kind, TrialStart { .. }));
+    let window_end_s = settings.window_ms[1].max(settings.image_ms) / 1e3;
+    let mut armed = Vec::with_capacity(2 * events.len());
+    let (mut trial, mut is_armed) = (0, false);
+    let mut last_image: Option<(f64, String)> = None;
     for event in events {
-        let is_boundary =
-            !matches!(event.kind, TaskEventKind::Presentation(_) | TaskEventKind::Adapter { .. });
-        if let Some(time_s) =
-            free_at_s.take_if(|free_s| is_boundary || !numbered || *free_s < event.time_s && !is_armed)
-        {
-            armed.push(disarm(f64::min(time_s, event.time_s.max(time_s - window_end_s))));
+        let time_s = event.time_s;
+        let goes_on = |(last_s, condition): &(f64, String)| match &event.kind {
+            Presentation(shown) => {
+                numbered
+                    || (shown.condition == *condition && time_s - last_s <= settings.trial_pause_ms / 1e3)
+            }
+            _ => false,
+        };
+        if let Some((last_s, _)) = last_image.take_if(|last| !goes_on(last)) {
+            armed.push(TaskEvent { time_s: time_s.clamp(last_s, last_s + window_end_s), kind: Disarm });
             is_armed = false;
         }
-        if let TaskEventKind::TrialStart { trial: number } = event.kind {
-            trial = number;
+        if let TrialStart { trial: number } = event.kind {
+            (trial, is_armed) = (number, false);
         }
-        if !is_boundary && !is_armed {
+        if matches!(event.kind, Adapter { .. }) || matches!(event.kind, Presentation(_)) && !is_armed {
             trial += i64::from(!numbered);
             is_armed = true;
-            if !numbered {
-                armed.push(TaskEvent { time_s: event.time_s, kind: TaskEventKind::TrialStart { trial } });
-            }
-            let kind = TaskEventKind::Arm { trial, centre_deg: [0.0; 2], acquired: true };
-            armed.push(TaskEvent { time_s: event.time_s, kind });
+            armed.push(TaskEvent { time_s, kind: Arm { trial, centre_deg: [0.0; 2], acquired: true } });
         }
-        if matches!(event.kind, TaskEventKind::Presentation(_)) {
-            free_at_s = Some(event.time_s + window_end_s);
+        if let Presentation(shown) = &event.kind {
+            last_image = Some((time_s, shown.condition.clone()));
         }
         armed.push(event);
     }
-    armed.extend(free_at_s.map(disarm));
+    armed.extend(last_image.map(|(last_s, _)| TaskEvent { time_s: last_s + window_end_s, kind: Disarm }));
     armed
 }
 
@@ -90,10 +93,7 @@ pub fn feed(
     by_condition: &mut GazeByCondition,
     mut also: impl FnMut(&[GazeSample]),
 ) -> Result<()> {
-    let heard = session.heard()?.into_iter();
-    let events: Vec<TaskEvent> = heard
-        .filter_map(|heard| if let Input::Task(event) = heard.input { Some(event) } else { None })
-        .collect();
+    let events = session.task_events()?;
     let mut cursor = Cursor::new(&events);
     session.for_each_gaze(|samples| {
         for sample in samples {

@@ -3,7 +3,7 @@
 use crate::arrays::Arrays;
 use crate::conclude::conclude;
 use crate::detection::{self, Gatherer};
-use crate::fixation::{GazeSource, judge};
+use crate::fixation::{FixationSettings, GazeSource, judge};
 use crate::record::{Action, Record, RecordingStart, Timed};
 use crate::retrace::{History, retrace};
 use crate::store::{Batch, Session, Setup, Writer};
@@ -38,12 +38,26 @@ impl Behaviour {
         let from_mworks = gaze.is_none() && config.gaze.source == GazeSource::Mworks;
         let mut files = task_files::read(events, &config.task.mworks, from_mworks)?;
         if gaze.is_some() || config.gaze.source == GazeSource::Analog {
-            files.events = recorded_gaze::arm_where_missing(files.events, config.trials.window_ms[1] / 1e3);
+            files.events = recorded_gaze::arm_where_missing(files.events, &config.trials);
         }
         if let Some(path) = gaze {
             ensure!(!events.is_empty(), "--gaze needs --events, which say when the animal had to fixate");
             files.gaze = gaze_file::read(path, &config.gaze, &files.events)?;
         }
+        Ok(Self::Files(files))
+    }
+
+    /// A session's fixation breaks stand only under its own rule. For another, its gaze is judged again.
+    fn judged_by(self, rule: &FixationSettings) -> Result<Self> {
+        let Self::Stored(session) = &self else { return Ok(self) };
+        if session.config()?.fixation == *rule {
+            return Ok(self);
+        }
+        let mut files = TaskFiles { events: session.task_events()?, ..TaskFiles::default() };
+        session.for_each_gaze(|gaze| {
+            files.gaze.extend_from_slice(gaze);
+            Ok(())
+        })?;
         Ok(Self::Files(files))
     }
 }
@@ -85,7 +99,7 @@ pub fn replay(
     }
 
     let mut records: Vec<Record> = actions.into_iter().map(Record::Action).collect();
-    let heard: Vec<Heard> = match behaviour {
+    let heard: Vec<Heard> = match behaviour.judged_by(&config.fixation)? {
         Behaviour::Stored(session) => {
             session.for_each_gaze(|gaze| writer.write(&Batch { gaze: gaze.to_vec(), ..Batch::default() }))?;
             session.heard()?

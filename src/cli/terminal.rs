@@ -46,7 +46,7 @@ pub fn progress_bar(label: &'static str, total: u64) -> ProgressBar {
     ProgressBar::new(total).with_style(style).with_message(label).with_finish(ProgressFinish::AndClear)
 }
 
-/// Whether the command has been asked to end: by Ctrl-C, SIGTERM or Ctrl-Break.
+/// Whether the command has been asked to end: by Ctrl-C, SIGTERM, or the closing of its terminal.
 #[derive(Clone)]
 pub struct Interrupt(Arc<AtomicBool>);
 
@@ -54,16 +54,20 @@ impl Interrupt {
     /// From now on the first request only sets the flag. The third ends the process at once.
     pub fn catch() -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-        let (mut first, mut second) = {
+        let (mut first, mut second, mut hangup) = {
             let _context = runtime.enter();
             #[cfg(unix)]
             {
                 use tokio::signal::unix::{SignalKind, signal};
-                (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+                // Under `nohup` there is no terminal, and the command is meant to outlive the login.
+                let hangup = std::io::IsTerminal::is_terminal(&std::io::stderr())
+                    .then(|| signal(SignalKind::hangup()));
+                (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, hangup.transpose()?)
             }
             #[cfg(windows)]
             {
-                (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_break()?)
+                use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
+                (ctrl_c()?, ctrl_break()?, Some(ctrl_close()?))
             }
         };
         let interrupt = Self(Arc::default());
@@ -71,7 +75,8 @@ impl Interrupt {
         std::thread::spawn(move || {
             for _ in 0..3 {
                 runtime.block_on(async {
-                    tokio::select! { _ = first.recv() => {}, _ = second.recv() => {} }
+                    let closed = async { hangup.as_mut()?.recv().await };
+tokio::select! { _ = first.recv() => {}, _ = second.recv() => {}, Some(()) = closed => {} }
                 });
                 flag.store(true, Ordering::Release);
             }

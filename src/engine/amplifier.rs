@@ -6,6 +6,7 @@ use super::shared::{Mailbox, Shared};
 use anyhow::Result;
 use spikeloop_devices::amplifier::{AmplifierEvent, AmplifierSource, Block, RecordingInfo};
 use spikeloop_devices::events::Incoming;
+use spikeloop_devices::notice::Notice;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
@@ -43,8 +44,13 @@ pub fn run(
     runtime.block_on(async {
         loop {
             let event = if shared.is_stopping() {
-                let in_time = stopping_since.get_or_insert_with(Instant::now).elapsed() < DRAIN;
-                let Some(event) = source.drain(&mut block).filter(|_| in_time) else { return Ok(()) };
+                let Some(event) = source.drain(&mut block) else { return Ok(()) };
+                if stopping_since.get_or_insert_with(Instant::now).elapsed() > DRAIN {
+                    let message =
+                        "The session ends before the recording does. `run --resume` reads the rest.";
+                    hub.post(News::Incoming(Incoming::Notice(Notice::alarm("amplifier.unread", message))));
+                    return Ok(());
+                }
                 event
             } else {
                 let Ok(event) = tokio::time::timeout(LOOK_UP, source.next(&mut block)).await else {

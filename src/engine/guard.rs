@@ -1,12 +1,13 @@
 //! The thread that watches fixation. It shares no queue with the voltage.
 
 use super::hub::News;
+use super::inputs::AbortLine;
 use super::shared::{Mailbox, Shared};
 use crate::fixation::{Break, GazeMapper, Guard};
 use crate::publish::Publisher;
 use anyhow::Result;
 use crossbeam_channel::Receiver;
-use spikeloop_devices::events::{AbortOutput, EventSource, GazeSample, Incoming, TaskEvent};
+use spikeloop_devices::events::{EventSource, GazeSample, Incoming, TaskEvent, TaskEventKind};
 use spikeloop_devices::notice::Notice;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -19,10 +20,39 @@ pub struct Watch {
     pub guard: Guard,
     pub mapper: GazeMapper,
     pub publisher: Publisher,
-    pub outputs: Vec<Box<dyn AbortOutput>>,
+    pub outputs: Vec<AbortLine>,
+    pub present: Present,
     pub task: Receiver<(TaskEvent, f64)>,
     pub hub: Mailbox<News>,
     pub shared: Arc<Shared>,
+}
+
+/// A break further than this behind the newest gaze comes from messages that had queued up.
+const STALE_S: f64 = 1.0;
+
+/// How far the task and the eye are known to have got.
+#[derive(Default)]
+pub struct Present {
+    trial: Option<i64>,
+    gaze_s: Option<f64>,
+}
+
+impl Present {
+    fn hear(&mut self, event: &TaskEvent) {
+        match event.kind {
+            TaskEventKind::TrialStart { trial } | TaskEventKind::Arm { trial, .. } => {
+                self.trial = Some(trial)
+            }
+            TaskEventKind::TrialEnd { trial } if self.trial == Some(trial) => self.trial = None,
+            TaskEventKind::ClockRestart => self.gaze_s = None,
+            _ => {}
+        }
+    }
+
+    fn holds(&self, broken: &Break) -> bool {
+        self.trial == Some(broken.trial)
+            && self.gaze_s.is_none_or(|gaze_s| gaze_s - broken.decided_s < STALE_S)
+    }
 }
 
 impl Watch {
@@ -40,6 +70,7 @@ impl Watch {
                 }
                 other => {
                     if let Incoming::Task(event) = &other {
+                        self.present.hear(event);
                         self.event(event, self.shared.clock.now_s(), Instant::now());
                     }
                     self.hub.post(News::Incoming(other));
@@ -69,15 +100,16 @@ impl Watch {
         let arrived = Instant::now();
         self.catch_up(arrived);
         let sample = self.mapper.map(sample, self.shared.clock.now_s())?;
+        self.present.gaze_s = Some(sample.time_s);
         let broken = self.guard.gaze(&sample);
         self.abort(broken, arrived);
         Some(sample)
     }
 
     fn catch_up(&mut self, woke: Instant) {
-        while let Ok((event, arrived_s)) = self.task.try_recv() {
-            self.event(&event, arrived_s, woke);
-        }
+        let events: Vec<_> = self.task.try_iter().collect();
+        events.iter().for_each(|(event, _)| self.present.hear(event));
+        events.iter().for_each(|(event, arrived_s)| self.event(event, *arrived_s, woke));
     }
 
     fn event(&mut self, event: &TaskEvent, arrived_s: f64, woke: Instant) {
@@ -91,14 +123,17 @@ impl Watch {
         let now_s = self.shared.clock.now_s();
         // The serial port is last, since a write to it can wait for USB.
         self.publisher.abort(&broken);
-        self.outputs.iter_mut().for_each(|output| output.abort(broken.trial, now_s));
-        self.hub.post(News::Break(broken, since.elapsed()));
+        let is_running = self.present.holds(&broken);
+        for line in self.outputs.iter_mut().filter(|line| line.names_trial || is_running) {
+            line.output.abort(broken.trial, now_s);
+        }
+        self.hub.post(News::Break(broken, Some(since.elapsed())));
         self.shared.progress().aborts += 1;
     }
 
     fn tend(&mut self, now_s: f64) {
         let mut post = |notice| self.hub.post(News::Incoming(Incoming::Notice(notice)));
-        self.outputs.iter_mut().for_each(|output| output.tend(now_s, &mut post));
+        self.outputs.iter_mut().for_each(|line| line.output.tend(now_s, &mut post));
         while let Some(Break { trial, .. }) = self.guard.withdrawn() {
             let message = format!(
                 "Trial {trial} was aborted before the task's word arrived that it had already ended."

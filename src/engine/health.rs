@@ -6,7 +6,7 @@ use crate::fixation::GazeSource;
 use crate::store::Room;
 use hdrhistogram::Histogram;
 use serde::Serialize;
-use spikeloop_devices::events::TaskEventKind;
+use spikeloop_devices::events::{TaskEvent, TaskEventKind};
 use spikeloop_devices::notice::{Level, Notice};
 use std::time::Duration;
 
@@ -14,6 +14,11 @@ use std::time::Duration;
 const VOLTAGE_SILENCE_S: f64 = 10.0;
 const TASK_SILENCE_S: f64 = 60.0;
 const GAZE_SILENCE_S: f64 = 5.0;
+/// Gaze and task times that arrive together and differ by more than this are on different clocks.
+pub const CLOCK_SKEW_S: f64 = 5.0;
+pub const SKEW_REMEDY: &str = "Gaze and task events are on different clocks, so every trial will be aborted. Stamp both with the same one.";
+/// How many events in a row make a fault a pattern.
+const PATTERN: u32 = 5;
 const LAG_WARNING_S: f64 = 10.0;
 /// How long a passing fault stays on display.
 const RECENT_S: f64 = 30.0;
@@ -82,6 +87,13 @@ pub struct Monitor {
     unwatched_s: Option<f64>,
     unrecorded_s: Option<f64>,
     gaze_s: Option<f64>,
+    /// The task's clock minus the engine's, as gaze that comes in time for aborts has it.
+    gaze_offset_s: Option<f64>,
+    gaze_is_prompt: bool,
+    armed: bool,
+    /// Presentations in a row outside the guard's watch, and events in a row far from the gaze's time.
+    unguarded: u32,
+    skewed: u32,
     gap_s: Option<f64>,
     malformed: Option<(f64, String)>,
     voltage_us: Histogram<u64>,
@@ -102,6 +114,11 @@ impl Monitor {
             unwatched_s: None,
             unrecorded_s: None,
             gaze_s: None,
+            gaze_offset_s: None,
+            gaze_is_prompt: config.gaze.can_abort(),
+            armed: false,
+            unguarded: 0,
+            skewed: 0,
             gap_s: None,
             malformed: None,
             voltage_us: histogram(),
@@ -121,23 +138,32 @@ impl Monitor {
         self.health.gap_s += seconds;
     }
 
-    pub fn task(&mut self, now_s: f64, kind: &TaskEventKind) {
-        match kind {
+    pub fn task(&mut self, now_s: f64, event: &TaskEvent) {
+        match event.kind {
+            TaskEventKind::Arm { .. } => self.armed = true,
+            TaskEventKind::Disarm | TaskEventKind::TrialEnd { .. } => self.armed = false,
             TaskEventKind::TrackerTime { .. } => return,
             TaskEventKind::Paused => self.paused = true,
             TaskEventKind::Resumed => self.paused = false,
             TaskEventKind::TrialStart { .. } => self.health.trials += 1,
             TaskEventKind::Presentation(_) => {
                 self.paused = false;
+                self.unguarded = if self.armed { 0 } else { self.unguarded + 1 };
                 self.unwatched_s.get_or_insert(now_s);
                 self.unrecorded_s.get_or_insert(now_s);
             }
             _ => {}
         }
         self.task_s = Some(now_s);
+        let flowing = self.gaze_s.is_some_and(|then_s| now_s - then_s < 1.0);
+        if let Some(offset_s) = self.gaze_offset_s.filter(|_| flowing) {
+            let is_skewed = (event.time_s - now_s - offset_s).abs() > CLOCK_SKEW_S;
+            self.skewed = if is_skewed { self.skewed + 1 } else { 0 };
+        }
     }
 
-    pub fn gaze(&mut self, now_s: f64) {
+    pub fn gaze(&mut self, now_s: f64, time_s: f64) {
+        self.gaze_offset_s = self.gaze_is_prompt.then_some(time_s - now_s);
         (self.gaze_s, self.unwatched_s) = (Some(now_s), None);
     }
 
@@ -195,6 +221,12 @@ impl Monitor {
         .then(|| {
             "No gaze arrives while the task runs. Check the tracker, its calibration and [gaze].".to_owned()
         });
+        let unguarded = (self.has_gaze && self.unguarded >= PATTERN).then(|| {
+            "Fixation is not being checked: images are shown outside any trial. A ZeroMQ task must send \
+             `trial_start`; with MWorks, see that its variables are known."
+                .to_owned()
+        });
+        let skewed = (self.skewed >= PATTERN).then(|| SKEW_REMEDY.to_owned());
         let lag = (health.lag_s > LAG_WARNING_S)
             .then(|| format!("Results are {:.0} s behind the recording, and catching up.", health.lag_s));
         let gaps = recent(self.gap_s).then(|| {
@@ -217,6 +249,8 @@ impl Monitor {
             notice("silence.amplifier", Level::Alarm, no_voltage),
             notice("silence.task", Level::Alarm, no_task),
             notice("silence.gaze", Level::Alarm, no_gaze),
+            notice("gaze.unguarded", Level::Alarm, unguarded),
+            notice("gaze.skew", Level::Alarm, skewed),
             notice("voltage.lag", Level::Warning, lag),
             notice("voltage.gaps", Level::Warning, gaps),
             notice("messages.malformed", Level::Warning, malformed),

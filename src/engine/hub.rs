@@ -34,7 +34,8 @@ pub enum News {
     /// This many task messages have been passed on whole.
     Handled(u64),
     Gaze(Vec<GazeSample>),
-    Break(Break, Duration),
+    /// With the time that its abort took, if one was sent.
+    Break(Break, Option<Duration>),
     Record(Box<Record>),
 }
 
@@ -125,7 +126,7 @@ impl Hub {
             }
             News::Incoming(Incoming::Task(event)) => {
                 let time_s = event.time_s;
-                self.monitor.task(now_s, &event.kind);
+                self.monitor.task(now_s, &event);
                 self.analog_gaze.iter_mut().for_each(|gaze| gaze.task(&event));
                 self.hear(Input::Task(event));
                 self.shared.progress().task_s = Some(time_s);
@@ -139,7 +140,7 @@ impl Hub {
             News::Handled(messages) => self.shared.progress().task_messages += messages,
             News::Gaze(samples) => self.gaze(samples),
             News::Break(broken, latency) => {
-                self.monitor.abort(latency);
+                latency.into_iter().for_each(|latency| self.monitor.abort(latency));
                 self.hear(Input::Break(broken));
             }
             News::Record(record) => self.record(*record),
@@ -154,8 +155,8 @@ impl Hub {
     }
 
     fn gaze(&mut self, samples: Vec<GazeSample>) {
-        if !samples.is_empty() {
-            self.monitor.gaze(self.shared.clock.now_s());
+        if let Some(last) = samples.last() {
+            self.monitor.gaze(self.shared.clock.now_s(), last.time_s);
             self.observers.iter_mut().for_each(|observer| observer.gaze(&samples));
             self.state.batch.gaze.extend(samples);
         }

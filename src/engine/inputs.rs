@@ -16,10 +16,16 @@ pub struct Inputs {
     /// `None` too where the task's events come with its gaze.
     pub task: Option<Box<dyn EventSource>>,
     pub gaze: Option<Box<dyn EventSource>>,
-    pub aborts: Vec<Box<dyn AbortOutput>>,
+    pub aborts: Vec<AbortLine>,
     /// The ZeroMQ endpoints that were bound.
     pub task_address: Option<String>,
     pub gaze_address: Option<String>,
+}
+
+pub struct AbortLine {
+    pub output: Box<dyn AbortOutput>,
+    /// Without the trial's number, an abort hits whichever trial is running.
+    pub names_trial: bool,
 }
 
 impl Inputs {
@@ -40,7 +46,8 @@ impl Inputs {
                 let mut client = mworks::Client::connect(address, &config.task.mworks, wanted, clock.clone())
                     .context("[task]")?;
                 if let Some(variable) = &config.abort.mworks_variable {
-                    inputs.aborts.push(client.abort_output(variable).context("[abort]")?);
+                    let output = client.abort_output(variable).context("[abort]")?;
+                    inputs.aborts.push(AbortLine { output, names_trial: true });
                 }
                 *if wanted.gaze { &mut inputs.gaze } else { &mut inputs.task } = Some(Box::new(client));
             }
@@ -58,7 +65,9 @@ impl Inputs {
             }
         }
         if let Some(settings) = &config.abort.serial {
-            inputs.aborts.push(Box::new(serial::SerialAbort::new(settings)));
+            inputs
+                .aborts
+                .push(AbortLine { output: Box::new(serial::SerialAbort::new(settings)), names_trial: false });
         }
         Ok(inputs)
     }

@@ -17,7 +17,7 @@ mod start;
 mod task;
 
 pub use alarms::Alarm;
-pub use health::{Health, Latency, SourceHealth, SourceState};
+pub use health::{CLOCK_SKEW_S, Health, Latency, SKEW_REMEDY, SourceHealth, SourceState};
 pub use inputs::Inputs;
 pub use operator::Operator;
 pub use shared::Progress;
@@ -122,6 +122,13 @@ impl Engine {
             let alarm = Record::Notice(Notice::alarm("engine", format!("{error:#}")));
             show(&alarm);
             self.store.put(Batch::of([alarm]));
+        }
+        self.store.flush();
+        if let Some((why, _)) = self.store.trouble() {
+            let message = format!(
+                "The end of the session is not stored yet: {why}. Make room, and it will be. Two more Ctrl-C give it up."
+            );
+            show(&Record::Notice(Notice::alarm("disk.write", message)));
         }
         self.store.close();
         let writer = self.storing.join().ok().flatten();

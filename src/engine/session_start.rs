@@ -4,14 +4,16 @@ use super::analyst::Worker;
 use super::detector::Current;
 use crate::config::Config;
 use crate::detection;
-use crate::fixation::Calibration;
+use crate::fixation::{Break, BreakReason, Calibration, GazeSource};
 use crate::gaze_file::read_calibration;
 use crate::record::Action;
+use crate::signal::Span;
 use crate::store::{Session, Setup, Writer, day_name};
-use crate::trials::{Evidence, Trials};
-use anyhow::{Context, Result, ensure};
+use crate::trials::{Evidence, Heard, Input, Trials};
+use anyhow::{Context, Result, bail, ensure};
+use spikeloop_devices::events::TaskEventKind;
 use spikeloop_devices::intan::Resume;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub struct Stages {
     pub trials: Trials,
@@ -19,6 +21,8 @@ pub struct Stages {
     pub interrupted: Option<Current>,
     pub multiplier: Option<f32>,
     pub calibration: Option<Calibration>,
+    /// Nobody watched the eye in the rest of the trial that was interrupted.
+    pub unwatched: Option<Break>,
 }
 
 impl Stages {
@@ -30,15 +34,28 @@ impl Stages {
             worker: Worker { name: day_name(path), setup, ..Worker::default() },
             interrupted: None,
             multiplier: None,
+            unwatched: None,
         })
     }
 
     /// The session's own stimulus table and earlier days stay in force.
-    pub fn resumed(writer: &Writer, config: &Config) -> Result<Self> {
+    pub fn resumed(writer: &Writer, config: &Config, earlier: &[PathBuf]) -> Result<Self> {
         let session = writer.read()?;
         let setup = session.setup()?;
         check_unchanged(&session, &setup.config, config)?;
+        let name = session.path().display();
+        ensure!(
+            earlier.is_empty()
+                || earlier
+                    .iter()
+                    .map(|path| day_name(path))
+                    .eq(setup.earlier.iter().map(|day| day.name.clone())),
+            "{name} was started with other --baseline sessions; leave the option out, and its own stay in force"
+        );
         let recordings = session.recordings()?;
+        // The detector will compute the last recording's tail again.
+        let evidence =
+            Evidence { recordings: session.recording_evidence_up_to_checkpoint()?, heard: session.heard()? };
         let mut interrupted = None;
         if let Some(start) = recordings.last() {
             let mut extractor = detection::extractor(config, &start.electrodes, &start.info)?;
@@ -46,15 +63,14 @@ impl Stages {
                 extractor
                     .restore(&saved.state)
                     .context("the stored detector cannot be taken up; start a new session")?;
+            } else if evidence.recordings.last().is_some_and(|last| last.signal.span != Span::default()) {
+                bail!("{name} was made by `replay` and cannot be continued; `run` with another --out");
             } else if let Some(multiplier) = last_multiplier(&session)? {
                 extractor.change_multiplier(i64::MIN, multiplier)?;
             }
             interrupted = Some(Current { start: start.clone(), extractor });
         }
 
-        // The detector will compute the last recording's tail again.
-        let evidence =
-            Evidence { recordings: session.recording_evidence_up_to_checkpoint()?, heard: session.heard()? };
         let decided: Vec<_> =
             session.presentations()?.into_iter().map(|decoded| decoded.presentation).collect();
         Ok(Self {
@@ -77,6 +93,8 @@ impl Stages {
                 actions: session.actions()?,
             },
             interrupted,
+            unwatched: unwatched_trial(&evidence.heard, session.last_gaze_s()?)
+                .filter(|_| config.gaze.source != GazeSource::None),
             multiplier: last_multiplier(&session)?,
         })
     }
@@ -86,6 +104,26 @@ impl Stages {
         let Current { start, extractor } = self.interrupted.as_ref()?;
         Some(Resume { origin: start.info.origin.clone(), sample: extractor.consumed().unwrap_or(i64::MIN) })
     }
+}
+
+fn unwatched_trial(heard: &[Heard], last_gaze_s: Option<f64>) -> Option<Break> {
+    for heard in heard.iter().rev() {
+        let Input::Task(event) = &heard.input else {
+            if let Input::Break(_) = heard.input {
+                return None;
+            }
+            continue;
+        };
+        match event.kind {
+            TaskEventKind::Arm { trial, .. } => {
+                let time_s = last_gaze_s.unwrap_or(event.time_s).max(event.time_s);
+                return Some(Break { trial, reason: BreakReason::TrackerSilent, time_s, decided_s: time_s });
+            }
+            TaskEventKind::Disarm | TaskEventKind::TrialEnd { .. } => return None,
+            _ => {}
+        }
+    }
+    None
 }
 
 fn last_multiplier(session: &Session) -> Result<Option<f32>> {

@@ -4,7 +4,7 @@ use super::analog_gaze::AnalogGaze;
 use super::detector::Detector;
 use super::guard::Watch;
 use super::health::Monitor;
-use super::hub::{Hub, Wires};
+use super::hub::{Hub, News, Wires};
 use super::ring::{Bell, ring};
 use super::session_start::Stages;
 use super::shared::{Mailbox, Shared};
@@ -36,7 +36,7 @@ impl Engine {
         let arrays = Arrays::load(&config.arrays)?;
         let (mut writer, stages) = if options.opening == Opening::Resume {
             let writer = Writer::resume(&options.out)?;
-            let stages = Stages::resumed(&writer, &config)?;
+            let stages = Stages::resumed(&writer, &config, &options.earlier)?;
             (writer, stages)
         } else {
             let setup = Setup::read(config.clone(), &options.earlier)?;
@@ -92,8 +92,9 @@ impl Engine {
             writer = writer.publish()?;
         }
 
+        stages.unwatched.into_iter().for_each(|broken| news.post(News::Break(broken, None)));
         let (background, store) = BackgroundStore::new(writer, UNSTORED_BYTES);
-        let storing = shared.spawn("storage", || background.run())?;
+        let storing = shared.spawn("storage", || Ok(background.run()))?;
         let mut threads = vec![shared.spawn("amplifier", acquire)?];
 
         let (detected, detected_out) = ring(SIGNAL_SLOTS, hub_bell.clone());
@@ -120,6 +121,7 @@ impl Engine {
                 mapper,
                 publisher,
                 outputs: inputs.aborts,
+                present: Default::default(),
                 task,
                 hub: news.clone(),
                 shared: shared.clone(),

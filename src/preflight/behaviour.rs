@@ -3,7 +3,7 @@
 use super::Checklist;
 use super::voltage::status;
 use crate::config::{Config, TaskSource};
-use crate::engine::Inputs;
+use crate::engine::{CLOCK_SKEW_S, Inputs, SKEW_REMEDY};
 use crate::fixation::{GazeMapper, GazeSource};
 use crate::gaze_file::read_calibration;
 use crate::stimuli::Stimuli;
@@ -19,6 +19,9 @@ struct Seen {
     events: usize,
     images: Vec<StimulusId>,
     samples: usize,
+    gaze_s: Option<f64>,
+    /// The last event's time minus that of the gaze before it.
+    skew_s: Option<f64>,
     samples_with_eye: usize,
     malformed: Option<String>,
     notices: BTreeMap<String, Notice>,
@@ -29,12 +32,14 @@ impl Seen {
         match incoming {
             Incoming::Task(event) => {
                 self.events += 1;
+                self.skew_s = self.gaze_s.map(|gaze_s| event.time_s - gaze_s);
                 if let TaskEventKind::Presentation(announced) = event.kind {
                     self.images.push(announced.stimulus);
                 }
             }
             Incoming::Gaze(sample) => {
                 self.samples += 1;
+                self.gaze_s = Some(sample.time_s);
                 self.samples_with_eye += usize::from(sample.eyes.iter().any(|eye| matches!(eye, Eye::At(_))));
             }
             Incoming::Malformed(why) => self.malformed = Some(why),
@@ -99,6 +104,10 @@ pub fn check(config: &Config, stimuli: &Stimuli, listen: Duration) -> Checklist 
             "not calibrated: show calibration targets before the first trial, or set `gaze.calibration`",
         );
     }
+    if config.gaze.source == GazeSource::Zmq && seen.skew_s.is_some_and(|skew_s| skew_s.abs() > CLOCK_SKEW_S)
+    {
+        list.fail("gaze", SKEW_REMEDY);
+    }
     match (config.gaze.source, seen.samples, seen.samples_with_eye) {
         (GazeSource::None, ..) => list.ok("gaze", "off: fixation is left to the task"),
         (GazeSource::Analog, ..) => {
@@ -122,8 +131,8 @@ fn listen_to(config: &Config, listen: Duration) -> Result<Seen> {
         for source in inputs.task.iter_mut().chain(&mut inputs.gaze) {
             source.poll(Duration::from_millis(5), &mut |incoming| seen.take(incoming))?;
         }
-        for output in &mut inputs.aborts {
-            output.tend(clock.now_s(), &mut |notice| seen.take(Incoming::Notice(notice)));
+        for line in &mut inputs.aborts {
+            line.output.tend(clock.now_s(), &mut |notice| seen.take(Incoming::Notice(notice)));
         }
     }
     Ok(seen)

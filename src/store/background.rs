@@ -3,7 +3,6 @@
 use super::room::{Gauge, Room};
 use super::{Batch, Writer};
 use crate::record::Record;
-use anyhow::{Context, Result};
 use spikeloop_devices::notice::Notice;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -45,13 +44,14 @@ impl BackgroundStore {
         (Self { writer, handle: handle.clone() }, handle)
     }
 
-    /// Writes until [`StoreHandle::close`]. What the disk refuses is tried again.
-    pub fn run(mut self) -> Result<Writer> {
+    /// Writes until [`StoreHandle::close`]. What the disk refuses is tried again for as long as it
+    /// takes, since task events and gaze exist nowhere else.
+    pub fn run(mut self) -> Writer {
         let changed = &self.handle.shared.1;
         let mut pending = Batch::default();
         let mut gauge = Gauge::default();
         loop {
-            let idle = |outbox: &mut Outbox| !outbox.urgent && !outbox.closing;
+            let idle = |outbox: &mut Outbox| !outbox.urgent;
             let waited = changed.wait_timeout_while(self.handle.outbox(), LONGEST_BETWEEN_WRITES, idle);
             let mut outbox = waited.unwrap_or_else(PoisonError::into_inner).0;
             pending.append(std::mem::take(&mut outbox.batch));
@@ -76,11 +76,8 @@ impl BackgroundStore {
                 outbox.bytes -= bytes;
             }
             changed.notify_all();
-            if closing {
-                written.context(
-                    "the end of the session was not stored; make room, then `run --resume` or `replay`",
-                )?;
-                return Ok(self.writer);
+            if closing && written.is_ok() {
+                return self.writer;
             }
         }
     }
@@ -145,7 +142,8 @@ impl StoreHandle {
     }
 
     pub fn close(&self) {
-        self.outbox().closing = true;
+        let mut outbox = self.outbox();
+        (outbox.closing, outbox.urgent) = (true, true);
         self.shared.1.notify_all();
     }
 }

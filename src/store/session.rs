@@ -7,12 +7,12 @@ use crate::config::Config;
 use crate::record::{Decoded, Record, RecordingStart, Timed};
 use crate::signal::{Signal, Span};
 use crate::stimuli::Stimuli;
-use crate::trials::{BlockEnd, Evidence, Heard, Presentation, RecordingEvidence};
+use crate::trials::{BlockEnd, Evidence, Heard, Input, Presentation, RecordingEvidence};
 use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use spikeloop_devices::events::GazeSample;
+use spikeloop_devices::events::{GazeSample, TaskEvent};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -189,6 +189,20 @@ impl Session {
 
     pub fn heard(&self) -> Result<Vec<Heard>> {
         self.bodies("heard")
+    }
+
+    pub fn task_events(&self) -> Result<Vec<TaskEvent>> {
+        let inputs = self.heard()?.into_iter().map(|heard| heard.input);
+        Ok(inputs
+            .filter_map(|input| if let Input::Task(event) = input { Some(event) } else { None })
+            .collect())
+    }
+
+    /// The time of the last gaze sample stored.
+    pub fn last_gaze_s(&self) -> Result<Option<f64>> {
+        let last = |row: &Row| Ok(postcard::from_bytes::<Vec<GazeSample>>(row.get_ref(0)?.as_blob()?)?.pop());
+        let rows = self.rows("SELECT data FROM gaze ORDER BY id DESC LIMIT 1", [], last)?;
+        Ok(rows.into_iter().flatten().next().map(|sample| sample.time_s))
     }
 
     /// The reports as they were shown.

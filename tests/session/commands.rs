@@ -10,6 +10,7 @@ fn status<'a>(list: &'a Value, subject: &str) -> &'a str {
 #[test]
 fn nothing_is_overwritten_unasked_and_a_failure_leaves_nothing() {
     let day = Day::short();
+    day.replay("day/r.spikeloop", "");
     std::fs::write(day.path("taken"), "precious").unwrap();
     for command in ["replay day/recordings --out taken", "run live.toml --out taken", "init taken"] {
         assert!(refusal(day.folder(), command.split(' ')).contains("taken exists"), "{command}");
@@ -20,6 +21,8 @@ fn nothing_is_overwritten_unasked_and_a_failure_leaves_nothing() {
         ("run live.toml --out taken --overwrite --set publish.address=nonsense", "publish.address"),
         ("run live.toml --out taken --resume", "not a spikeloop session"),
         ("inspect taken", "taken"),
+        ("run live.toml --out day/r.spikeloop --resume", "made by `replay`"),
+        ("run live.toml --out day/r.spikeloop --resume --baseline other.spikeloop", "--baseline"),
     ] {
         let refusal = refusal(day.folder(), command.split(' '));
         assert!(refusal.contains(said), "{refusal}");

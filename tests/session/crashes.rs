@@ -152,8 +152,9 @@ fn a_full_disk_is_an_alarm_and_loses_nothing_once_there_is_room() {
             && health["alarms"].as_array().unwrap().iter().any(|alarm| alarm["key"] == "disk.write")
     });
     assert_eq!(stored_end(&day.path("s.spikeloop")), 0);
+    Command::new("kill").args(["-s", "INT", &running.child.id().to_string()]).status().unwrap();
+    wait_until("it says that it waits for room", || running.log().contains("not stored yet"));
     limit("unlimited");
-    wait_until("the alarm is over", || running.log().contains("Over: Nothing is being stored"));
     running.stop();
     assert_sound(&day);
     assert!(

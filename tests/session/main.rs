@@ -9,5 +9,7 @@ mod crashes;
 mod day;
 mod engine;
 mod formats;
+#[cfg(unix)]
+mod guard;
 mod reanalysis;
 mod storage;

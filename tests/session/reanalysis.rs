@@ -46,3 +46,46 @@ fn a_corrected_table_and_the_closed_event_file_fill_in_what_was_missed() {
     };
     assert_eq!(late.day(&changes).unwrap().presentations, whole);
 }
+
+fn rejected(session: &spikeloop::store::Session) -> Vec<u32> {
+    presentations(session).iter().filter(|shown| !shown.is_valid()).map(|shown| shown.id).collect()
+}
+
+#[test]
+fn fixation_breaks_reject_the_same_presentations_however_the_events_are_given() {
+    let day = Day::simulate("--baseline-blocks 8 --adapter-blocks 0 --gaze csv --break-rate 0");
+    let events = std::fs::read_to_string(day.path("day/events.csv")).unwrap();
+    let whole = presentations(&day.replay("plain.spikeloop", ""));
+    // The eye leaves for 10 ms during the third image of every other trial.
+    let leaves: Vec<f64> =
+        whole.iter().filter(|shown| shown.id % 16 == 2).map(|shown| shown.time_s + 0.05).collect();
+    let times = (0..).map(|step| whole[0].time_s - 2.0 + f64::from(step) * 0.005);
+    let gaze = times.take_while(|&time_s| time_s < whole[63].time_s + 2.0).map(|time_s| {
+        let is_away = leaves.iter().any(|left_s| (0.0..0.01).contains(&(time_s - left_s)));
+        format!("{time_s},{},0\n", if is_away { 5 } else { 0 })
+    });
+    std::fs::write(day.path("gaze.csv"), "time_s,x_deg,y_deg\n".to_owned() + &gaze.collect::<String>())
+        .unwrap();
+    let replay = |options: &str| {
+        let fixed = "replay day/recordings --config live.toml --out s.spikeloop --overwrite";
+        crate::common::json(day.folder(), fixed.split(' ').chain(options.split_whitespace()));
+        spikeloop::store::Session::open(&day.path("s.spikeloop")).unwrap()
+    };
+    let expected: Vec<u32> = (0..64).filter(|id| (2..8).contains(&(id % 16))).collect();
+    assert_eq!(rejected(&replay("--gaze gaze.csv --events day/events.csv")), expected);
+    assert_eq!(rejected(&replay("--events s.spikeloop")), expected);
+    assert_eq!(rejected(&replay("--events s.spikeloop --set fixation.hold_deg=10")), [0; 0]);
+
+    let header = events.lines().next().unwrap();
+    let middle = events.match_indices("trial_end").nth(3).unwrap().0;
+    let (first, second) = events.split_at(middle + events[middle..].find('\n').unwrap());
+    std::fs::write(day.path("a.csv"), first).unwrap();
+    std::fs::write(day.path("b.csv"), format!("{header}{second}")).unwrap();
+    assert_eq!(rejected(&replay("--gaze gaze.csv --events a.csv --events b.csv")), expected);
+
+    let rows = whole.iter().map(|shown| format!("{},{}\n", shown.time_s, shown.stimulus));
+    std::fs::write(day.path("bare.csv"), "time_s,stimulus\n".to_owned() + &rows.collect::<String>()).unwrap();
+    let bare = replay("--gaze gaze.csv --events bare.csv");
+    assert_eq!(rejected(&bare), expected);
+    assert!(presentations(&bare).iter().all(|shown| shown.position_in_trial == shown.id % 8 + 1));
+}

@@ -65,7 +65,7 @@ fn what_a_stalled_disk_could_not_take_is_stored_as_a_gap() {
     store.flush();
     put(4);
     store.close();
-    storing.join().unwrap().unwrap().close().unwrap();
+    storing.join().unwrap().close().unwrap();
 
     let session = Session::open(&path).unwrap();
     let signal = session.recording_evidence().unwrap().remove(0).signal;
