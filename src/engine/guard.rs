@@ -29,12 +29,19 @@ pub struct Watch {
 
 /// A break further than this behind the newest gaze comes from messages that had queued up.
 const STALE_S: f64 = 1.0;
+const PACE_OVER_S: f64 = 0.1;
+/// How long a break in a burst waits for news that its trial had ended. It is late already.
+const OVERTAKEN: Duration = Duration::from_millis(20);
 
 /// How far the task and the eye are known to have got.
 #[derive(Default)]
 pub struct Present {
     trial: Option<i64>,
     gaze_s: Option<f64>,
+    /// The gaze's time and the clock's, when their paces were last compared.
+    compared: (f64, f64),
+    /// Gaze comes faster than it happened, so it may have overtaken the task's events.
+    in_burst: bool,
 }
 
 impl Present {
@@ -46,6 +53,15 @@ impl Present {
             TaskEventKind::TrialEnd { trial } if self.trial == Some(trial) => self.trial = None,
             TaskEventKind::ClockRestart => self.gaze_s = None,
             _ => {}
+        }
+    }
+
+    fn see(&mut self, gaze_s: f64, now_s: f64) {
+        self.gaze_s = Some(gaze_s);
+        let advance_s = gaze_s - self.compared.0;
+        if advance_s.abs() >= PACE_OVER_S {
+            self.in_burst = now_s - self.compared.1 < advance_s / 2.0;
+            self.compared = (gaze_s, now_s);
         }
     }
 
@@ -99,9 +115,17 @@ impl Watch {
     fn gaze(&mut self, sample: GazeSample) -> Option<GazeSample> {
         let arrived = Instant::now();
         self.catch_up(arrived);
-        let sample = self.mapper.map(sample, self.shared.clock.now_s())?;
-        self.present.gaze_s = Some(sample.time_s);
-        let broken = self.guard.gaze(&sample);
+        let now_s = self.shared.clock.now_s();
+        let sample = self.mapper.map(sample, now_s)?;
+        self.present.see(sample.time_s, now_s);
+        let mut broken = self.guard.gaze(&sample);
+        if broken.is_some() && self.present.in_burst {
+            std::thread::sleep(OVERTAKEN);
+            self.catch_up(arrived);
+            while let Some(withdrawn) = self.guard.withdrawn() {
+                broken.take_if(|broken| *broken == withdrawn);
+            }
+        }
         self.abort(broken, arrived);
         Some(sample)
     }

@@ -75,8 +75,8 @@ fn zeromq_gaze_aborts_on_the_topic_and_the_serial_port_and_replays_the_same() {
     let plan = [(Some(2.0), "left_window"), (None, "eye_lost"), (Some(4e3), "absurd_gaze")];
     for (trial, (y_deg, reason)) in (1..).zip(plan) {
         play_trial(&mut task, trial, y_deg);
-        task.end(trial as f64 + 0.8, trial).unwrap();
         closed.expect_abort(trial, reason);
+        task.end(trial as f64 + 0.8, trial).unwrap();
     }
     closed.run.stop();
     let mut bytes = Vec::new();
