@@ -6,7 +6,7 @@ use crate::fixation::GazeSource;
 use crate::record::{Record, RecordingStart};
 use crate::signal::{Extractor, Signal, Thresholds, Wiring};
 use crate::store::Stretch;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use spikeloop_devices::amplifier::RecordingInfo;
 use spikeloop_devices::notice::Notice;
 
@@ -40,7 +40,7 @@ pub fn extractor(
 ) -> Result<Extractor> {
     let eye_inputs = config.gaze.analog_inputs.clone().filter(|_| config.gaze.source == GazeSource::Analog);
     let wiring = Wiring { groups: arrays::groups(electrodes), eye_inputs };
-    Extractor::new(&config.detector, &config.onsets, wiring, info).with_context(|| info.origin.clone())
+    Extractor::new(&config.detector, &config.onsets, wiring, info)
 }
 
 /// Gathers one recording's output into stretches.

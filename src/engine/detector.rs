@@ -62,7 +62,7 @@ pub struct Detector {
     pub multiplier: Option<f32>,
     pub multipliers: Receiver<f32>,
     pub output: Producer<Detected>,
-    pub tap: Option<Box<dyn Tap>>,
+    pub tap: Box<dyn Tap>,
 }
 
 impl Detector {
@@ -119,9 +119,7 @@ impl Detector {
             (slot.thresholds.from_sample, slot.thresholds.multiplier) = (*from_sample, *multiplier);
             slot.thresholds.microvolts.clone_from(microvolts);
         });
-        if let Some(tap) = &mut self.tap {
-            tap.voltage(start, block);
-        }
+        self.tap.voltage(start, block);
     }
 
     /// What is done between blocks: the operator's threshold, and checkpoints.

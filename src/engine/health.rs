@@ -237,7 +237,7 @@ impl Monitor {
         });
         let malformed = self.malformed.as_ref().filter(|(then_s, _)| recent(Some(*then_s)));
         let malformed =
-            malformed.map(|(_, why)| format!("Skipped {} messages. The last: {why}", health.malformed));
+            malformed.map(|(_, why)| format!("Messages skipped: {}. The last: {why}", health.malformed));
         let storage = storage_trouble.map(|(why, used)| {
             format!(
                 "Nothing is being stored: {why}. Make room now. Detection and aborts go on, and data wait in memory, \

@@ -73,13 +73,9 @@ impl Engine {
 
         let mut opening = vec![Record::opened()];
         opening.extend(stages.calibration.map(Record::Calibration));
-        let (dashboard, tap) = match web::start(&config.dashboard, &writer.read()?, operator.clone())? {
-            Some(web::Live { dashboard, observer, tap }) => {
-                observers.push(observer);
-                (Some(dashboard), Some(tap))
-            }
-            None => (None, None),
-        };
+        let web::Live { dashboard, observer, tap } =
+            web::start(&config.dashboard, &writer.read()?, operator.clone())?;
+        observers.push(observer);
         let addresses = Addresses {
             task: inputs.task_address,
             gaze: inputs.gaze_address,

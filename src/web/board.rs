@@ -41,6 +41,14 @@ impl Board {
         state.watch_engine();
     }
 
+    /// Returns when the engine has stopped.
+    pub fn tend_unseen(mut self) {
+        while self.link.is_some() {
+            self.tend();
+            std::thread::sleep(std::time::Duration::from_millis(200));
+        }
+    }
+
     pub fn replace(&mut self, mut state: State) {
         state.inherit(&self.state);
         *self = Self { state, link: None, generation: self.generation + 1 };

@@ -30,19 +30,27 @@ use server::Listener;
 use state::{State, Topic};
 
 pub struct Live {
-    pub dashboard: Dashboard,
+    /// `None` if the address is `config::OFF`.
+    pub dashboard: Option<Dashboard>,
     pub observer: Box<dyn Observer>,
     pub tap: Box<dyn Tap>,
 }
 
-/// `None` if the address is `config::OFF`. `session` is what has been stored so far.
-pub fn start(settings: &DashboardSettings, session: &Session, operator: Operator) -> Result<Option<Live>> {
-    let Some(listener) = Listener::bind(settings)? else { return Ok(None) };
+/// `session` is what has been stored so far. Bad channels are flagged even without a page to serve.
+pub fn start(settings: &DashboardSettings, session: &Session, operator: Operator) -> Result<Live> {
+    let listener = Listener::bind(settings)?;
     let (feed, inbox) = feed::pair();
     let (tap, outlet) = tap::pair();
     let link = Link { inbox, probe: probe::Probe::new(outlet), operator };
-    let dashboard = listener.serve(Board::new(State::resumed(session)?, Some(link)))?;
-    Ok(Some(Live { dashboard, observer: Box::new(feed), tap: Box::new(tap) }))
+    let board = Board::new(State::resumed(session)?, Some(link));
+    let dashboard = match listener {
+        Some(listener) => Some(listener.serve(board)?),
+        None => {
+            std::thread::Builder::new().name("dashboard".into()).spawn(|| board.tend_unseen())?;
+            None
+        }
+    };
+    Ok(Live { dashboard, observer: Box::new(feed), tap: Box::new(tap) })
 }
 
 /// The same page on a stored session, without controls.

@@ -75,7 +75,7 @@ fn a_session_that_is_killed_again_and_again_equals_an_uninterrupted_one() {
                     Some(command(&["--resume"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
                 killed += 1;
                 life = Duration::from_secs_f64(1.6 * rng.random::<f64>().powf(1.5));
-                born = (Instant::now(), end);
+                born = (Instant::now(), killed * per_kill);
             }
         });
         let mut last = running.unwrap();

@@ -7,8 +7,9 @@ use spikeloop::engine::{Engine, Observer, Opening, Options};
 use spikeloop::record::Action;
 use spikeloop::signal::Signal;
 use spikeloop::store::Session;
+use spikeloop_devices::amplifier::Block;
 use spikeloop_devices::clock::Clock;
-use spikeloop_devices::intan::Format;
+use spikeloop_devices::intan::{Format, Writer, WriterOptions, controller_info};
 
 fn start(day: &Day, opening: Opening, observers: Vec<Box<dyn Observer>>) -> Engine {
     let config = Config::load(Some(&day.path("live.toml")), &[]).unwrap();
@@ -42,6 +43,23 @@ fn a_panic_stops_the_run_loudly_and_the_session_can_be_resumed() {
     assert!(
         spikes(&Session::open(&day.path("s.spikeloop")).unwrap()) == spikes(&day.replay("r.spikeloop", ""))
     );
+}
+
+#[test]
+fn a_dead_array_is_an_alarm_even_without_the_dashboard() {
+    let day = Day::short();
+    let engine = start(&day, Opening::New, Vec::new());
+    let info = controller_info(20_000.0, 16, 16);
+    let mut writer =
+        Writer::create(&day.path("live"), &info, WriterOptions::new(Format::Traditional)).unwrap();
+    let mut flat = Block::default();
+    wait_until("the alarm is stored", || {
+        flat.reshape(&info, flat.end(), 512);
+        writer.write(&flat).unwrap();
+        let alarms = Session::open(&day.path("s.spikeloop")).unwrap().summary().unwrap().alarms;
+        alarms.iter().any(|alarm| alarm.contains("16 of 16 channels"))
+    });
+    engine.stop().unwrap();
 }
 
 #[test]

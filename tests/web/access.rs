@@ -9,7 +9,7 @@ use std::cell::RefCell;
 #[test]
 fn loopback_refuses_foreign_hosts_and_origins() {
     let stage = Stage::new(&any_port());
-    let port = port(stage.live.dashboard.url());
+    let port = port(stage.live.dashboard.as_ref().unwrap().url());
     let own = format!("127.0.0.1:{port}");
     for (host, origin, is_admitted) in [
         (&*own, None, true),
@@ -34,7 +34,7 @@ fn loopback_refuses_foreign_hosts_and_origins() {
 #[test]
 fn another_address_needs_its_token() {
     let stage = Stage::new(&DashboardSettings { address: "0.0.0.0:0".into(), token: None });
-    let url = stage.live.dashboard.url();
+    let url = stage.live.dashboard.as_ref().unwrap().url();
     let (_, token) = url.split_once("?token=").unwrap();
     assert_eq!(token.len(), 32);
     let wrong = [

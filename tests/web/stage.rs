@@ -59,7 +59,7 @@ impl Stage {
         let (folder, recorded) = (TempDir::new().unwrap(), Recorded::default());
         let engine = idle_engine(folder.path(), Opening::New, OFF, recorded.clone());
         let session = Session::open(&folder.path().join("s.spikeloop")).unwrap();
-        let mut live = web::start(settings, &session, engine.operator().clone()).unwrap().unwrap();
+        let mut live = web::start(settings, &session, engine.operator().clone()).unwrap();
         let channels =
             (0..CHANNELS).map(|index| Channel { name: format!("A-{index:03}"), ..Channel::default() });
         let place = |index: usize| Electrode {
@@ -81,7 +81,7 @@ impl Stage {
     }
 
     pub fn page(&self) -> Page {
-        Page::open(self.live.dashboard.url())
+        Page::open(self.live.dashboard.as_ref().unwrap().url())
     }
 }
 
