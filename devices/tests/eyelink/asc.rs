@@ -62,6 +62,22 @@ fn a_file_without_samples_is_described_and_a_cut_archive_is_refused() {
     assert!(message.contains("a.ASC.GZ") && message.contains("damaged"), "{message}");
 }
 
+#[test]
+fn a_file_that_unpacks_without_end_is_refused_but_a_long_loss_of_the_eye_is_not() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.asc.gz");
+    let inspected = |lines: String| {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+        write!(packer, "START 1 LEFT RIGHT\n{lines}").unwrap();
+        std::fs::write(&path, packer.finish().unwrap()).unwrap();
+        inspect(&path)
+    };
+    let lost = |ms| format!("{ms}{}\t.....\n", "\t   .\t   .\t    0.0".repeat(4)).repeat(2);
+    assert_eq!(inspected((1_000_000..1_020_000).map(lost).collect()).unwrap().sample_count, 40_000);
+    let message = format!("{:#}", inspected(lost(1).repeat(50_000)).unwrap_err());
+    assert!(message.contains("a.asc.gz") && message.contains("200 times"), "{message}");
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::with_cases(2000) })]
 

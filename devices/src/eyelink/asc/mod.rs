@@ -1,6 +1,7 @@
 //! Reads the text that SR Research's converter makes of a tracker's file, plain or gzipped.
 
 mod fields;
+mod gzip;
 
 use anyhow::{Context, Result, bail, ensure};
 use fields::Fields;
@@ -88,7 +89,7 @@ pub fn read(path: &Path, visit: &mut dyn FnMut(Record) -> Result<()>) -> Result<
     let mut read = || {
         let mut file = File::open(path)?;
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
-            parse(&mut flate2::read::MultiGzDecoder::new(file), visit)
+            parse(&mut gzip::Unpacker::new(file), visit)
         } else {
             parse(&mut file, visit)
         }
