@@ -214,7 +214,9 @@ impl Monitor {
             && !self.paused
             && older(self.task_s.or(self.first_voltage_s), TASK_SILENCE_S))
         .then(|| "The task has been silent for a minute. Check that it runs, and `task.address`.".to_owned());
-        let gaze_stopped = health.gaze.state == SourceState::Silent && recent(self.task_s);
+        // At the end of a day the task's last word and the tracker's come together.
+        let task_went_on = self.task_s > self.gaze_s.map(|gaze_s| gaze_s + 1.0);
+        let gaze_stopped = health.gaze.state == SourceState::Silent && task_went_on && recent(self.task_s);
         let no_gaze = (self.has_gaze
             && !self.paused
             && (gaze_stopped || older(self.unwatched_s, VOLTAGE_SILENCE_S)))

@@ -7,7 +7,9 @@ use crate::detection;
 use crate::signal::{Extractor, Signal, channel_quality};
 use anyhow::Result;
 use spikeloop_devices::amplifier::{AmplifierEvent, AmplifierSource, Block, RecordingInfo};
-use spikeloop_devices::intan::{AmplifierSettings, SourceKind, StartMode, TcpSource, survey_folder};
+use spikeloop_devices::intan::{
+    AmplifierSettings, FolderSurvey, SourceKind, StartMode, TcpSource, survey_folder,
+};
 use spikeloop_devices::notice::{Level, Notice};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -43,7 +45,14 @@ fn from_folder(
     listen: Duration,
 ) -> Result<Option<Probe>> {
     let folder = config.amplifier.live_folder()?;
-    let Some(mut survey) = survey_folder(folder, listen)? else {
+    // The voltage is read last, so that it holds the images that the task is heard to show.
+    let until = Instant::now() + listen;
+    let mut survey = survey_folder(folder, listen)?;
+    if survey.as_ref().is_some_and(|survey| survey.growing) {
+        std::thread::sleep(until.saturating_duration_since(Instant::now()));
+        survey = survey_folder(folder, Duration::ZERO)?.map(|later| FolderSurvey { growing: true, ..later });
+    }
+    let Some(mut survey) = survey else {
         let remedy = "Record a few seconds in RHX while the task shows images, and check again.";
         list.warn("amplifier", format!("{} holds no recording. {remedy}", folder.display()));
         return Ok(None);
