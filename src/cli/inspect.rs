@@ -4,7 +4,7 @@ use super::descriptions;
 use super::terminal::{Printer, progress_bar};
 use crate::store::Session;
 use crate::task_files::has_extension;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use spikeloop_devices::amplifier::{Block, MICROVOLTS_PER_STEP};
 use spikeloop_devices::intan::{Recording, find_recordings};
@@ -23,12 +23,18 @@ pub fn run(Args { file }: Args, printer: Printer) -> Result<()> {
     file.metadata().with_context(|| format!("cannot open {}", file.display()))?;
     if Session::is_session(&file) || has_extension(&file, "spikeloop") {
         printer.result(&Session::open(&file)?.summary()?)
-    } else if has_extension(&file, "mwk2") {
+    } else if has_extension(&file, "mwk2") || has_extension(&file, "mwk") {
         let summary = mworks::inspect(&file)?;
         printer.either(&summary, descriptions::task_file(&summary))
     } else if has_extension(&file, "asc") || has_extension(&file, "gz") {
         let summary = eyelink::inspect(&file)?;
         printer.either(&summary, descriptions::gaze_file(&summary))
+    } else if file.is_file() && !["rhd", "rhs", "dat"].iter().any(|extension| has_extension(&file, extension))
+    {
+        bail!(
+            "{} is none of the kinds that `inspect` reads: Intan's, .asc, .asc.gz, .mwk2, a session",
+            file.display()
+        )
     } else {
         let recordings = find_recordings(&file)?.into_iter().map(survey).collect::<Result<Vec<_>>>()?;
         if let [only] = &recordings[..] {

@@ -69,6 +69,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let Cli { json, command } = Cli::parse();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false).init();
     match dispatch(command, Printer { json }) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -27,8 +27,11 @@ impl Alarms {
         };
         let changed = standing.notice.level != notice.level;
         if notice.message.is_empty() {
-            notice.message =
-                if changed { format!("Over: {}", standing.notice.message) } else { return None };
+            notice.message = if changed {
+                format!("Over: {}", standing.notice.message.split(". ").next().unwrap_or(""))
+            } else {
+                return None;
+            };
         }
         let reworded = standing.notice.message != notice.message;
         let is_news = changed || reworded && (notice.level == Level::Info || now_s - *logged_s >= REPEAT_S);

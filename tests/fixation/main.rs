@@ -4,6 +4,8 @@ mod calibration;
 mod commands;
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../../devices/tests/common/counting.rs"]
+mod counting;
 mod files;
 mod guard;
 #[cfg(unix)]

@@ -1,3 +1,4 @@
+use crate::counting::ALLOCATIONS;
 use crate::support::*;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;

@@ -1,5 +1,6 @@
 //! Thousands of trials with planted breaks, whose right verdicts follow from how they were made.
 
+use crate::counting::ALLOCATIONS;
 use crate::support::*;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;

@@ -1,6 +1,4 @@
 use spikeloop_devices::events::{Announcement, Eye, GazeSample, TaskEvent, TaskEventKind};
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 
 pub const GRID: [[f64; 2]; 9] = [
     [0.0, 0.0],
@@ -73,24 +71,3 @@ pub fn assert_refused<T>(outcome: anyhow::Result<T>, words: &str) {
     let message = format!("{:#}", outcome.err().expect(words));
     assert!(message.contains(words), "{message}");
 }
-
-thread_local!(pub static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-struct Counting;
-
-// SAFETY: every call goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's contract is the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's contract is the same.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;

@@ -2,6 +2,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../../devices/tests/common/counting.rs"]
+mod counting;
 
 mod access;
 mod client;

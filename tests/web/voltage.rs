@@ -1,36 +1,14 @@
 use crate::client::numbers;
 use crate::common::wait_until;
+use crate::counting::ALLOCATIONS;
 use crate::stage::{CHANNELS, RATE_HZ, Stage, any_port};
 use rand::{RngExt, SeedableRng};
 use spikeloop::record::Record;
 use spikeloop_devices::amplifier::{Block, MICROVOLTS_PER_STEP};
 use spikeloop_devices::notice::Level;
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::f64::consts::TAU;
 
 const FRAMES: usize = 2000;
-
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-struct Counting;
-
-// SAFETY: it only counts, and leaves the work to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 /// Gives the tap its next block of microvolts by channel and time, which must cost no allocation.
 fn feed(stage: &mut Stage, block: &mut Block, mut uv: impl FnMut(usize, f64) -> f64) {

@@ -1,30 +1,8 @@
+use crate::counting::ALLOCATIONS;
 use crate::support::*;
 use spikeloop_devices::amplifier::{AmplifierEvent, AmplifierSource, Block};
 use spikeloop_devices::clock::Clock;
 use spikeloop_devices::intan::{Follower, Format, Recording, WriterOptions};
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-struct Counting;
-
-// SAFETY: every call goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's contract is the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's contract is the same.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 pub fn allocations_in(work: impl FnOnce()) -> usize {
     let before = ALLOCATIONS.get();

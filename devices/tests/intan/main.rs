@@ -1,4 +1,6 @@
 mod allocations;
+#[path = "../common/counting.rs"]
+mod counting;
 mod damaged;
 mod files;
 mod follower;

@@ -2,6 +2,8 @@
 
 mod allocation;
 mod bad_channels;
+#[path = "../../../devices/tests/common/counting.rs"]
+mod counting;
 mod identity;
 mod onsets;
 mod quality;
