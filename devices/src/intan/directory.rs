@@ -20,8 +20,8 @@ pub(super) const DIGITAL_FILE: &str = "digitalin.dat";
 
 /// Frames taken from each narrow file at once, so that system calls cost little beside copying.
 const SLAB_FRAMES: usize = 16384;
-/// All slabs together stay in the last-level cache.
-const MAX_SLAB_WORDS: usize = 8 << 20;
+/// Bounds the memory. Up to 1,000 channels, shorter reads lose more than staying in the cache wins.
+const MAX_SLAB_WORDS: usize = 16 << 20;
 /// Keeps rows whose length is a power of two from competing for the same cache sets.
 const ROW_PADDING: usize = 32;
 
