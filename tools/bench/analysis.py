@@ -1,13 +1,8 @@
-"""Time the analysis beside scikit-learn and the NumPy reference, on one core. Prints JSON."""
+"""Time the analysis beside scikit-learn and the NumPy reference, on one core."""
 
-from __future__ import annotations
-
-import argparse
 import importlib
 import json
-import subprocess
 import sys
-import tempfile
 import time
 import timeit
 from collections.abc import Callable
@@ -15,16 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from harness import example, options, output, pin_to_one_core, scratch, show
 
-ROOT = Path(__file__).resolve().parents[2]
-
-
-def ours(binary: Path, *arguments: str) -> Any:
-    done = subprocess.run([binary, *arguments], check=True, stdout=subprocess.PIPE)
-    return json.loads(done.stdout)
+BINARY = example("bench_analysis")
 
 
-def compare_fits(binary: Path, oracle: Path) -> dict[str, Any]:
+def compare_fits(oracle: Path) -> dict[str, Any]:
     """4 folds x 100 shuffles x 2 axes, with three conditions predicted."""
     # The reference module has this file's name, so its folder must come first.
     sys.path.insert(0, str(oracle))
@@ -40,71 +31,45 @@ def compare_fits(binary: Path, oracle: Path) -> dict[str, Any]:
     ]
     means = np.array([reference.zscore(trials, -1).mean(0) for trials in counts])
     targets, folds = np.array([inputs["x"], inputs["y"]]), np.array(inputs["folds"])
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "problem.json"
+    with scratch() as folder:
+        path = folder / "problem.json"
         problem = {
             "means": means.tolist(),
             "targets": targets.tolist(),
             "folds": folds.tolist(),
         }
         path.write_text(json.dumps(problem))
-        result = ours(binary, "fits", str(path))
+        result = output(BINARY, "fits", str(path))
 
     rivals: dict[str, Callable[[], Any]] = {
         "sklearn_ridgecv_then_ridge": lambda: peers.peer(means, targets, folds, True),
         "sklearn_ridgecv": lambda: peers.peer(means, targets, folds, False),
-        "numpy": lambda: [
-            reference.fit_bank(means[0], t, folds).predict(means) for t in targets
-        ],
+        "numpy": lambda: [reference.fit_bank(means[0], t, folds).predict(means) for t in targets],
     }
     report = {"seconds": result["seconds"]}
     with importlib.import_module("threadpoolctl").threadpool_limits(1):
         for name, run in rivals.items():
             difference = float(np.abs(np.array(run()) - result["predictions"]).max())
             if difference > 1e-8:
-                raise SystemExit(
-                    f"{name} predicts positions that differ by {difference}"
-                )
-            seconds = min(
-                timeit.repeat(run, timer=time.process_time, number=1, repeat=3)
-            )
+                raise SystemExit(f"{name} predicts positions that differ by {difference}")
+            seconds = min(timeit.repeat(run, timer=time.process_time, number=1, repeat=3))
             report[name] = {"seconds": seconds, "speedup": seconds / result["seconds"]}
     return report
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--shared", type=Path, required=True, help="the folder that holds oracle/"
-    )
-    parser.add_argument(
-        "--binary", type=Path, help="bench_analysis, if it is already built"
-    )
-    parser.add_argument(
-        "--runs", type=int, default=400, help="simulated experiments; 0 for none"
-    )
-    options = parser.parse_args()
-    binary = (
-        options.binary or ROOT / "target/release/examples/bench_analysis"
-    ).resolve()
-    if not options.binary:
-        build = [
-            "cargo",
-            "build",
-            "--release",
-            "--workspace",
-            "--example",
-            "bench_analysis",
-        ]
-        subprocess.run(build, check=True, cwd=ROOT)
+    parser = options(__doc__, shared=True)
+    parser.add_argument("--runs", type=int, default=400, help="simulated experiments; 0 for none")
+    args = parser.parse_args()
+    pin_to_one_core()
     report = {
-        "800_fits": compare_fits(binary, options.shared.resolve() / "oracle"),
-        "sessions": ours(binary, "sessions"),
-        "features": ours(binary, "features"),
+        "800_fits": compare_fits(args.shared.resolve() / "oracle"),
+        "sessions": output(BINARY, "sessions"),
+        "features": output(BINARY, "features"),
     }
-    if options.runs:
-        report["simulation"] = ours(binary, "simulation", str(options.runs))
-    print(json.dumps(report, indent=1))
+    if args.runs:
+        report["simulation"] = output(BINARY, "simulation", str(args.runs))
+    show(report)
 
 
 if __name__ == "__main__":
