@@ -124,9 +124,16 @@ fn write(folder: &Path, hours: f64, channels: usize, stimuli: usize) -> Result<(
         let signal = &mut gatherer.signal;
         signal.spikes.extend(spikes.iter().map(|&spike| Spike { sample: now + spike.sample, ..spike }));
         signal.pulses.extend(shown.map(|_| now));
-        batch.gaze.extend((now..now + length).step_by(SAMPLES_PER_GAZE).map(|sample| GazeSample {
-            time_s: CLOCK_OFFSET_S + sample as f64 / RATE_HZ,
-            eyes: [Eye::At([(); 2].map(|()| random.random_range(-0.3..0.3))), Eye::Untracked],
+        batch.gaze.extend((now..now + length).step_by(SAMPLES_PER_GAZE).map(|sample| {
+            GazeSample {
+                // Stamped in microseconds, with a task computer's jitter.
+                time_s: (CLOCK_OFFSET_S * 1e6
+                    + sample as f64 / RATE_HZ * 1e6
+                    + random.random_range(0.0..50.0))
+                .round()
+                    / 1e6,
+                eyes: [Eye::At([(); 2].map(|()| random.random_range(-0.3..0.3))), Eye::Untracked],
+            }
         }));
         now += length;
         (signal.span.end, thresholds.from_sample) = (now, now);

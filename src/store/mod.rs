@@ -2,6 +2,7 @@
 
 mod background;
 mod batch;
+pub mod gaze_codec;
 mod reanalysis;
 mod room;
 mod session;

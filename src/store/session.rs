@@ -1,7 +1,7 @@
 //! Reading a session file, also while it is being written.
 
 use super::batch::Marks;
-use super::{APPLICATION_ID, Checkpoint, FORMAT_VERSION, StoredSpikes};
+use super::{APPLICATION_ID, Checkpoint, FORMAT_VERSION, StoredSpikes, gaze_codec};
 use crate::analysis::{Day, ShiftReport};
 use crate::config::Config;
 use crate::record::{Decoded, Record, RecordingStart, Timed};
@@ -200,7 +200,7 @@ impl Session {
 
     /// The time of the last gaze sample stored.
     pub fn last_gaze_s(&self) -> Result<Option<f64>> {
-        let last = |row: &Row| Ok(postcard::from_bytes::<Vec<GazeSample>>(row.get_ref(0)?.as_blob()?)?.pop());
+        let last = |row: &Row| Ok(gaze_codec::decode(row.get_ref(0)?.as_blob()?)?.pop());
         let rows = self.rows("SELECT data FROM gaze ORDER BY id DESC LIMIT 1", [], last)?;
         Ok(rows.into_iter().flatten().next().map(|sample| sample.time_s))
     }
@@ -259,7 +259,7 @@ impl Session {
     /// Gaze in degrees on the task's clock, in order of arrival, a second or two at a time.
     pub fn for_each_gaze(&self, mut visit: impl FnMut(&[GazeSample]) -> Result<()>) -> Result<()> {
         self.for_each_row("SELECT data FROM gaze ORDER BY id", [], |row| {
-            visit(&postcard::from_bytes::<Vec<GazeSample>>(row.get_ref(0)?.as_blob()?)?)
+            visit(&gaze_codec::decode(row.get_ref(0)?.as_blob()?)?)
         })
     }
 

@@ -1,7 +1,7 @@
 //! Writing a session file.
 
 use super::batch::Marks;
-use super::{APPLICATION_ID, Batch, FORMAT_VERSION, Session, Setup, Stretch, spike_codec};
+use super::{APPLICATION_ID, Batch, FORMAT_VERSION, Session, Setup, Stretch, gaze_codec, spike_codec};
 use crate::record::Decoded;
 use crate::trials::Presentation;
 use anyhow::{Context, Result, bail};
@@ -95,7 +95,7 @@ impl Writer {
         }
         for samples in batch.gaze.chunks(GAZE_PER_ROW) {
             tx.prepare_cached("INSERT INTO gaze (data) VALUES (?)")?
-                .execute([postcard::to_allocvec(samples)?])?;
+                .execute([gaze_codec::encode(samples)?])?;
         }
         for message in &batch.task_messages {
             tx.prepare_cached("INSERT INTO task_messages (data) VALUES (?)")?.execute([message])?;

@@ -2,9 +2,11 @@ use rand::{RngExt, SeedableRng};
 use spikeloop::record::{Record, RecordingStart};
 use spikeloop::signal::{Signal, Span, Spike};
 use spikeloop::store::{
-    BackgroundStore, Batch, Session, Setup, Stretch, Writer, common_channels, keep_channels, spike_codec,
+    BackgroundStore, Batch, Session, Setup, Stretch, Writer, common_channels, gaze_codec, keep_channels,
+    spike_codec,
 };
 use spikeloop::trials::{Presentation, SpikeSource};
+use spikeloop_devices::events::{Eye, GazeSample};
 use spikeloop_devices::intan::controller_info;
 use spikeloop_devices::notice::Notice;
 
@@ -37,6 +39,26 @@ fn spikes_survive_encoding_and_damage_is_never_a_channel_that_does_not_exist() {
         if spike_codec::decode(&encoded, first, channels.into(), &mut decoded).is_ok() {
             assert!(decoded.iter().all(|spike| spike.channel < channels));
         }
+    }
+}
+
+#[test]
+fn gaze_survives_encoding_to_the_bit_and_a_steady_clock_takes_little_room() {
+    let mut rng = rand_pcg::Pcg64::seed_from_u64(1);
+    let sample = |time_s| GazeSample { time_s, eyes: [Eye::At([0.1, -0.3]), Eye::Lost] };
+    let steady = Vec::from_iter((0..1000).map(|ms| sample(4321.0 + f64::from(ms) / 1e3)));
+    assert!(gaze_codec::encode(&steady).unwrap().len() < 12 * steady.len());
+    for _ in 0..300 {
+        let wild = [0.0, -0.0, f64::MAX, f64::MIN, rng.random_range(-1e11..1e11)];
+        let mut samples = steady[..rng.random_range(0..20)].to_vec();
+        samples.extend((0..10).map(|_| sample(wild[rng.random_range(0..wild.len())])));
+        let mut encoded = gaze_codec::encode(&samples).unwrap();
+        assert_eq!(format!("{:?}", gaze_codec::decode(&encoded).unwrap()), format!("{samples:?}"));
+
+        let at = rng.random_range(0..encoded.len());
+        assert!(gaze_codec::decode(&encoded[..at]).is_err());
+        encoded[at] = rng.random();
+        assert!(gaze_codec::decode(&encoded).unwrap_or_default().len() <= encoded.len());
     }
 }
 
