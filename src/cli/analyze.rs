@@ -33,7 +33,7 @@ pub struct Args {
     /// The animal of each input, in their order
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     subjects: Vec<String>,
-    /// Leave out the earlier days that a single session was run with
+    /// Leave out the earlier days that the sessions were run with
     #[arg(long)]
     alone: bool,
     /// Decode these columns of the stimulus table too
@@ -91,8 +91,8 @@ pub fn run(args: Args, printer: Printer) -> Result<()> {
 }
 
 /// What `analyze` says of one session, and of the earlier days that it was run with.
-pub(super) fn analyze_session(path: &Path, changes: Reanalysis) -> Result<Analysis> {
-    analysis(&Args { inputs: vec![path.into()], changes, ..Args::default() })
+pub(super) fn analyze_session(path: &Path, changes: Reanalysis, alone: bool) -> Result<Analysis> {
+    analysis(&Args { inputs: vec![path.into()], changes, alone, ..Args::default() })
 }
 
 fn analysis(args: &Args) -> Result<Analysis> {

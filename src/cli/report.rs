@@ -19,6 +19,9 @@ pub struct Args {
     /// Replace --out if it exists
     #[arg(long)]
     overwrite: bool,
+    /// Leave out the earlier days that the session was run with
+    #[arg(long)]
+    alone: bool,
     #[command(flatten)]
     changes: Reanalysis,
 }
@@ -30,7 +33,8 @@ pub fn run(args: Args, printer: Printer) -> Result<()> {
     let session = Session::open(&args.session)?;
     let results = session.results(&args.changes)?;
     // A day that cannot be analysed still has a report, which says why.
-    let analysis = analyze_session(&args.session, args.changes).map_err(|error| format!("{error:#}"));
+    let analysis =
+        analyze_session(&args.session, args.changes, args.alone).map_err(|error| format!("{error:#}"));
     let page = web::report(&session, &results, &analysis)?;
     output::write_file(&args.out, args.overwrite, page.as_bytes())?;
     let document = json!({

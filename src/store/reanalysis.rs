@@ -1,13 +1,13 @@
 //! A session's results, as stored or computed anew from its spikes.
 
 use super::{Session, StoredSpikes};
-use crate::analysis::Day;
+use crate::analysis::{Counting, Day, Origin};
 use crate::config::{Config, Override};
 use crate::record::{Action, RecordingStart};
 use crate::stimuli::Stimuli;
 use crate::tables::read_stimuli;
 use crate::task_files;
-use crate::trials::{self, Input, Presentation, RecordingEvidence};
+use crate::trials::{self, Alignment, Input, Presentation, RecordingEvidence};
 use anyhow::{Context, Result, ensure};
 use ndarray::{Array2, Axis};
 use std::collections::{BTreeSet, HashMap};
@@ -43,6 +43,11 @@ pub struct Results {
 impl Session {
     /// The final presentations: the stored ones if nothing changes them, else counted again.
     pub fn results(&self, changes: &Reanalysis) -> Result<Results> {
+        self.results_like(changes, None)
+    }
+
+    /// As an earlier day: in `today`'s window and, if today names an edge that it has, from that edge.
+    pub fn results_like(&self, changes: &Reanalysis, today: Option<&Config>) -> Result<Results> {
         for change in &changes.set {
             ensure!(
                 ["trials", "analysis", "task", "subject"].contains(&change.table()),
@@ -50,7 +55,17 @@ impl Session {
             );
         }
         let stored = self.config()?;
-        let config = stored.with(&changes.set)?;
+        let mut config = stored.with(&changes.set)?;
+        if let Some(today) = today {
+            config.trials.window_ms = today.trials.window_ms;
+            let from_light = today.counting().from_light;
+            if today.trials.alignment != Alignment::Auto
+                && from_light != config.counting().from_light
+                && (!from_light || config.trial_context().photodiode)
+            {
+                config.trials.alignment = today.trials.alignment;
+            }
+        }
         let stimuli = match &changes.stimuli {
             Some(path) => Arc::new(read_stimuli(path)?),
             None => self.stimuli()?,
@@ -88,6 +103,11 @@ impl Session {
             channels,
             stimuli,
             presentations,
+            origin: self.started_unix_s().ok().map(|started_unix_s| Origin {
+                path: absolute_name(self.path()),
+                started_unix_s,
+                counting: config.counting(),
+            }),
         };
         Ok(Results { config, recordings, day, signals, columns })
     }
@@ -116,6 +136,20 @@ impl Session {
                 .with_context(|| format!("while counting {}", self.path().display()))?;
         Ok((settled.presentations, evidence.recordings))
     }
+}
+
+impl Config {
+    pub fn counting(&self) -> Counting {
+        let from_light = match self.trials.alignment {
+            Alignment::Auto => self.trial_context().photodiode,
+            alignment => alignment == Alignment::Photodiode,
+        };
+        Counting { window_ms: self.trials.window_ms, from_light, detector: self.detector.clone() }
+    }
+}
+
+fn absolute_name(path: &Path) -> String {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned()).to_string_lossy().into_owned()
 }
 
 impl Results {

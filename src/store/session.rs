@@ -8,7 +8,7 @@ use crate::record::{Decoded, Record, RecordingStart, Timed};
 use crate::signal::{Signal, Span};
 use crate::stimuli::Stimuli;
 use crate::trials::{BlockEnd, Evidence, Heard, Input, Presentation, RecordingEvidence};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -27,10 +27,10 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Reads the stimulus table that `config` names, and the `earlier` sessions.
+    /// Reads the stimulus table that `config` names, and the `earlier` sessions, counted in its window.
     pub fn read(config: Config, earlier: &[PathBuf]) -> Result<Self> {
         let read_day = |path: &PathBuf| {
-            let mut day = Session::open(path)?.day(&Default::default())?;
+            let mut day = Session::open(path)?.results_like(&Default::default(), Some(&config))?.day;
             day.presentations.retain(Presentation::is_valid);
             ensure!(
                 !day.presentations.is_empty(),
@@ -40,10 +40,27 @@ impl Setup {
             Ok(day)
         };
         let earlier = earlier.iter().map(read_day).collect::<Result<_>>()?;
-        Ok(Self { stimuli: Arc::new(config.read_stimuli()?), config, earlier })
+        let setup = Self { stimuli: Arc::new(config.read_stimuli()?), config, earlier };
+        setup.check_earlier()?;
+        Ok(setup)
+    }
+
+    fn check_earlier(&self) -> Result<()> {
+        for day in &self.earlier {
+            let Some(origin) = &day.origin else { continue };
+            if let Some(difference) = origin.counting.compare(&day.name, &self.config.counting())? {
+                bail!(
+                    "{difference}; give today the same with --set, or `replay` that day with today's detector"
+                );
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn write(&self, db: &Connection) -> Result<()> {
+        // Days that were taken over from another session have not been through `read`.
+        self.check_earlier()
+            .context("an earlier day no longer fits; name it with --baseline to count it again")?;
         let mut config = self.config.clone();
         // Session files are passed around; the dashboard's secret is not part of any result.
         config.dashboard = Default::default();

@@ -5,8 +5,10 @@ use crate::fixtures::fixture;
 use crate::live::trained;
 use crate::population::Lab;
 use rand::RngExt;
+use rand::seq::SliceRandom;
 use serde_json::Value;
 use spikeloop::analysis::{AnalysisSettings, Day, Options, analyze};
+use spikeloop::trials::Presentation;
 use std::fmt::Write;
 use std::fs;
 use std::path::Path;
@@ -196,6 +198,11 @@ fn bad_input_is_refused_with_its_remedy() {
     fs::write(here.join("stranger.csv"), "stimulus,condition,s1\nim99,baseline,3\n").unwrap();
     fs::write(here.join("adapted.csv"), "stimulus,condition,s1\nim1,left,3\n").unwrap();
     fs::write(here.join("clicks.csv"), "observer,stimulus,condition,x_deg,y_deg\n1,im1,left,3,1\n").unwrap();
+    fs::write(
+        here.join("merged.csv"),
+        "observer,stimulus,condition,x_deg,y_deg,s1\n1,im1,left,3,1,1\n1,im2,,3,1,2\n",
+    )
+    .unwrap();
     save(&here.join("few.npy"), &[39, 2], std::iter::repeat_n(1.0, 78));
     save(&here.join("two.npy"), &[40, 2], std::iter::repeat_n(1.0, 80));
     save(&here.join("three.npy"), &[40, 3], std::iter::repeat_n(1.0, 120));
@@ -207,6 +214,8 @@ fn bad_input_is_refused_with_its_remedy() {
         ("stranger.csv", "`im99` is not in the stimulus table"),
         ("adapted.csv", "no `baseline`"),
         ("clicks.csv", "--reports"),
+        ("merged.csv", "line 3: `condition` has no value"),
+        ("--reports merged.csv", "line 3: `condition` has no value"),
         ("counts.csv ./counts.csv", "twice"),
         ("counts.csv --over-time", "spike times"),
         ("counts.csv --over-time=0,1e9,1", "windows"),
@@ -345,4 +354,43 @@ fn human_reports_give_the_reference_s_statistics() {
     ] {
         assert!((number(&result, ours) - number(&case["expected"], theirs)).abs() < tolerance, "{ours}");
     }
+}
+
+#[test]
+fn the_order_of_a_table_s_rows_cannot_make_drift_controlled() {
+    let mut lab = trained(9);
+    lab.blocks(6, "left", 1.0);
+    lab.blocks(6, "right", 0.0);
+    let folder = written(&lab.day);
+    let mut shuffled = lab.day.presentations.clone();
+    shuffled.shuffle(&mut lab.rng);
+    type Cell = fn(&Presentation) -> String;
+    let contrast = |rows: &[Presentation], header: &str, cell: Cell| {
+        let mut text = format!("stimulus,condition,{header},{}\n", lab.day.channels.join(","));
+        for shown in rows {
+            let counts: Vec<String> = shown.counts.iter().map(u16::to_string).collect();
+            writeln!(text, "{},{},{},{}", shown.stimulus, shown.condition, cell(shown), counts.join(","))
+                .unwrap();
+        }
+        fs::write(folder.path().join("t.csv"), text).unwrap();
+        let found =
+            json(folder.path(), words("analyze t.csv --stimuli stimuli.csv --set analysis.shuffles=5"));
+        assert_eq!(found["shifts"]["left-right"]["controlled"], false, "{header}");
+        found["shifts"]["left-right"].clone()
+    };
+    let ordered = &lab.day.presentations;
+    let expected = contrast(ordered, "trial", |shown| shown.id.to_string());
+    let clocks: [(&str, Cell); 3] = [
+        ("time_s", |shown| shown.id.to_string()),
+        ("recording,onset_sample", |shown| format!("{},{}", shown.id / 100, shown.id % 100)),
+        ("block", |shown| shown.block.to_string()),
+    ];
+    for (header, cell) in clocks {
+        assert_eq!(contrast(&shuffled, header, cell), expected, "{header}");
+    }
+    let named = contrast(&shuffled, "block", |shown| format!("b{}", shown.block));
+    assert!(named["label"].as_str().unwrap().contains("not in order of time"));
+    // Each direction on a clock, or with block numbers, of its own.
+    assert_eq!(contrast(ordered, "time_s", |shown| ((shown.id + 80) % 240).to_string()), expected);
+    contrast(ordered, "block", |shown| ((shown.block + 1) % 6).to_string());
 }

@@ -2,7 +2,7 @@
 
 use crate::live::{trained, warnings};
 use crate::population::{Lab, decoders, follow, reports};
-use spikeloop::analysis::{AnalysisSettings, Analyst, Day, Options, analyze};
+use spikeloop::analysis::{AnalysisSettings, Analyst, Day, Method, Options, analyze};
 use spikeloop::stimuli::{Stimuli, Stimulus};
 use std::sync::Arc;
 
@@ -150,4 +150,52 @@ fn pooled_animals_equal_one_animal_with_all_their_sites() {
     assert_eq!(pooled.decoder.accuracy, whole.decoder.accuracy);
     assert_eq!(pooled.shifts["left-right"].x.mean, whole.shifts["left-right"].x.mean);
     assert!(!pooled.shifts["left-right"].controlled);
+}
+
+#[test]
+fn a_day_after_one_with_adapters_keeps_its_drift_check_and_the_days_are_named() {
+    let settings = AnalysisSettings::default();
+    let mut lab = trained(7);
+    lab.pairs(8, 1.0, -1.0, 0.0);
+    let monday = lab.end_day("monday");
+    lab.blocks(3, "baseline", 0.0);
+    let unadapted = analyze(&settings, &[monday.clone(), lab.day.clone()], &Options::default()).unwrap();
+    assert!(unadapted.drift["today"].across_days);
+    lab.blocks(6, "left", 0.0);
+    let findings = follow(&settings, &lab.day, vec![monday.clone()]);
+    let live = reports(&findings).pop().unwrap();
+    let offline = analyze(&settings, &[monday, lab.day], &Options::default()).unwrap();
+    assert_eq!(offline.drift["today"].x.mean.unwrap(), live.drift.as_ref().unwrap().x.mean.unwrap());
+    let (left, both) = (&offline.shifts["left-baseline"], &offline.shifts["left-right"]);
+    assert!(left.across_days && left.days == [vec!["monday", "today"], vec!["monday"]]);
+    assert!(!both.across_days && both.days == [["monday"], ["monday"]]);
+    for conclusion in [&offline.conclusion, &live.conclusion] {
+        assert!(
+            conclusion.contains(" in monday,") && conclusion.contains("No block of today"),
+            "{conclusion}"
+        );
+    }
+}
+
+#[test]
+fn blocks_without_a_partner_are_not_in_a_controlled_mean() {
+    let mut lab = trained(8);
+    lab.blocks(5, "left", 6.0);
+    lab.blocks(1, "left", 0.0);
+    lab.blocks(1, "right", 0.0);
+    lab.pairs(8, 0.0, 0.0, 0.0);
+    let shift = |method| {
+        let settings = AnalysisSettings { method, ..Default::default() };
+        analyze(&settings, std::slice::from_ref(&lab.day), &Options::default()).unwrap().shifts["left-right"]
+            .clone()
+    };
+    let both = shift(Method::Recommended);
+    assert!(both.controlled && (both.x.mean.unwrap() - both.x.interval.unwrap().mean).abs() < 1e-9);
+    assert!(both.x.mean.unwrap().abs() < 0.3 && shift(Method::Published).x.mean.unwrap() > 0.6);
+}
+
+#[test]
+fn an_empty_session_says_that_nothing_was_recorded() {
+    let error = analyze(&Default::default(), &[Day::default()], &Options::default()).unwrap_err();
+    assert!(error.to_string().contains("nothing was recorded"));
 }

@@ -2,7 +2,7 @@
 
 use super::sessions::Opened;
 use super::{Args, npy, settings_without_session, stimulus_table};
-use crate::analysis::{AnalysisSettings, Response, Responses, Values};
+use crate::analysis::{AnalysisSettings, Day, Origin, Response, Responses, Values};
 use crate::stimuli::Stimuli;
 use crate::store::Session;
 use crate::tables::{read_responses, read_stimuli};
@@ -36,23 +36,22 @@ impl Inputs {
             "--events belongs to one session; analyse it alone"
         );
         let (mut days, mut sessions, mut warnings) = (Vec::new(), Vec::<Opened>::new(), Vec::new());
-        let mut settings = None;
+        let last = named.iter().rev().find(|(_, path)| Session::is_session(path));
+        let today = last.map(|(_, path)| Session::open(path)?.config()?.with(&changes.set)).transpose()?;
+        let (mut settings, mut places) = (None, Vec::new());
         let (mut seen, mut array_sizes) = (HashSet::new(), HashMap::new());
         for (index, (condition, path)) in named.iter().enumerate() {
             let name = path.display().to_string();
             let place = path.canonicalize().with_context(|| format!("cannot open {name}"))?;
             ensure!(seen.insert(place), "{name} is named twice, which would count each presentation twice");
             let subject = args.subjects.get(index).cloned();
-            if Session::is_session(path) {
+            if let Some(today) = today.as_ref().filter(|_| Session::is_session(path)) {
                 ensure!(
                     condition.is_none(),
                     "{name} is a session, which knows its conditions; name it alone"
                 );
-                let session = Opened::new(path, changes, subject)?;
-                sessions.first().map_or(Ok(()), |first| first.check_counted_like(&session))?;
-                if named.len() == 1 && !args.alone {
-                    days.extend(session.earlier_days()?);
-                }
+                let session = Opened::new(path, changes, today, subject)?;
+                places.push(days.len());
                 days.push(Responses::from(&session.results.day));
                 settings = Some(session.results.config.analysis.clone());
                 sessions.push(session);
@@ -81,8 +80,63 @@ impl Inputs {
             }
             days.push(Responses { subject, ..day });
         }
-        Ok(Self { settings: settings.unwrap_or_default(), days, sessions, warnings })
+        let mut inputs = Self { settings: settings.unwrap_or_default(), days, sessions, warnings };
+        let earlier = if args.alone { Vec::new() } else { inputs.earlier_days(args, &places)? };
+        inputs.compare(&earlier, args.pool)?;
+        inputs.days.splice(..0, earlier.iter().map(Responses::from));
+        Ok(inputs)
     }
+
+    /// The days that the sessions were run with, each once, less those that are inputs themselves.
+    /// `places` are the sessions' among the days.
+    fn earlier_days(&mut self, args: &Args, places: &[usize]) -> Result<Vec<Day>> {
+        let mut earlier: Vec<Day> = Vec::new();
+        for (session, &place) in self.sessions.iter().zip(places) {
+            for day in session.earlier_days()? {
+                let responses = Responses::from(&day);
+                let mut known = self.sessions.iter().map(|named| &named.results.day).chain(&earlier);
+                if known.any(|other| same_session(other, &day))
+                    || self
+                        .days
+                        .iter()
+                        .enumerate()
+                        .any(|(index, input)| index != place && input.holds(&responses))
+                {
+                    continue;
+                }
+                // Pooling would take days without a subject for different animals.
+                let owner = &mut self.days[place];
+                if args.pool && owner.subject.is_none() {
+                    owner.subject = Some(day.subject.clone().unwrap_or_else(|| owner.name.clone()));
+                }
+                let day = session.update(day, &args.changes)?;
+                earlier.push(Day { subject: owner.subject.clone().or(day.subject), ..day });
+            }
+        }
+        Ok(earlier)
+    }
+
+    /// Each session's day against the last of the same animal.
+    fn compare(&mut self, earlier: &[Day], pool: bool) -> Result<()> {
+        let days: Vec<&Day> =
+            earlier.iter().chain(self.sessions.iter().map(|named| &named.results.day)).collect();
+        for day in &days {
+            let same_animal =
+                |other: &&&Day| !pool || (day.subject.is_some() && other.subject == day.subject);
+            let last = days.iter().rfind(same_animal).and_then(|last| last.origin.as_ref());
+            if let Some((own, last)) = day.origin.as_ref().zip(last) {
+                self.warnings.extend(own.counting.compare(&day.name, &last.counting)?);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A session that has been replayed over its old file stands for it.
+fn same_session(a: &Day, b: &Day) -> bool {
+    let same = |(a, b): (&Origin, &Origin)| a.started_unix_s == b.started_unix_s || a.path == b.path;
+    let by_name = || Path::new(&a.name).file_name() == Path::new(&b.name).file_name();
+    a.origin.as_ref().zip(b.origin.as_ref()).map_or_else(by_name, same)
 }
 
 /// `CONDITION=FILE`, unless a file has that very name.
@@ -202,6 +256,14 @@ fn read_table(
         warnings.push(format!(
             "these columns of {name} describe the trial and are not used as sites: {}",
             others.join(", ")
+        ));
+    }
+
+    let changes = table.rows.chunk_by(|a, b| a.condition == b.condition).count() - 1;
+    if !table.timed && 4 * changes > table.rows.len() {
+        warnings.push(format!(
+            "the conditions of {name} alternate by row, and nothing in it shows that this was their order in \
+             time; add a `time_s` column, since shuffled rows hide drift"
         ));
     }
 

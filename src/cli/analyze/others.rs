@@ -11,7 +11,6 @@ use crate::stimuli::Stimuli;
 use crate::tables::{Table, read_stimuli};
 use anyhow::{Context, Result, bail, ensure};
 use ndarray::{Array2, Axis};
-use spikeloop_devices::events::BASELINE;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -60,7 +59,7 @@ pub fn reports(settings: &AnalysisSettings, path: &Path, stimuli: &Stimuli) -> R
             observer: table.required_text(row, observer)?.to_owned(),
             stimulus: stimulus_row(stimuli, table.required_text(row, stimulus)?)
                 .with_context(|| table.place(row))?,
-            condition: table.optional_text(row, condition).unwrap_or(BASELINE).to_lowercase(),
+            condition: table.condition(row, condition)?,
             position_deg: position.into(),
         });
     }

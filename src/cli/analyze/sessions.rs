@@ -1,9 +1,11 @@
 //! What only a session can give: counts in other windows, and during the adapter.
 
 use crate::analysis::offline::{ADAPTER_BINS, ADAPTER_WINDOW_MS, AdapterCounts};
-use crate::analysis::{Response, Responses, Values};
+use crate::analysis::{Day, Response, Responses, Values};
+use crate::config::Config;
 use crate::store::{Reanalysis, Results, Session};
-use anyhow::{Result, ensure};
+use crate::trials::TrialSettings;
+use anyhow::{Context, Result};
 use ndarray::Array2;
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -14,36 +16,54 @@ pub struct Opened {
 }
 
 impl Opened {
-    pub fn new(path: &Path, changes: &Reanalysis, subject: Option<String>) -> Result<Self> {
+    /// It is counted in the window of `today`, the last session.
+    pub fn new(path: &Path, changes: &Reanalysis, today: &Config, subject: Option<String>) -> Result<Self> {
         let session = Session::open(path)?;
-        let mut results = session.results(changes)?;
+        let mut results = session.results_like(changes, Some(today))?;
         results.day.name = path.display().to_string();
         results.day.subject = subject.or(results.day.subject);
         Ok(Self { session, results })
     }
 
-    pub fn check_counted_like(&self, other: &Self) -> Result<()> {
-        let [a, b] = [self, other].map(|opened| opened.results.config.trials.window_ms);
-        ensure!(
-            a == b,
-            "{} is counted in {a:?} ms and {} in {b:?} ms; choose one with --set trials.window_ms={a:?}",
-            self.results.day.name,
-            other.results.day.name
-        );
-        Ok(())
+    /// The days that it was run with, as it keeps them: their counts, but not their spikes.
+    pub fn earlier_days(&self) -> Result<Vec<Day>> {
+        Ok(self.session.setup()?.earlier)
     }
 
-    /// The days that it was run with. It keeps their counts, but not their spikes.
-    pub fn earlier_days(&self) -> Result<Vec<Responses>> {
-        let setup = self.session.setup()?;
-        let names: Vec<&str> = setup.earlier.iter().map(|day| day.name.as_str()).collect();
-        ensure!(
-            names.is_empty() || setup.config.trials == self.results.config.trials,
-            "{} was run with {}, which cannot be counted again from it; name those sessions too, or add --alone",
-            self.results.day.name,
-            names.join(", ")
-        );
-        Ok(setup.earlier.iter().map(Responses::from).collect())
+    /// One of those days with the `changes` made, from its own file if it must be counted again.
+    pub fn update(&self, mut day: Day, changes: &Reanalysis) -> Result<Day> {
+        let (stored, now) = (self.session.config()?, &self.results.config);
+        // Anchors name one session's pulses.
+        let shared = |config: &Config| TrialSettings { anchors: Vec::new(), ..config.trials.clone() };
+        if shared(&stored) != shared(now) {
+            let [start, end] = stored.trials.window_ms;
+            let undo = match stored.trials.window_ms == now.trials.window_ms {
+                true => String::new(),
+                false => format!(" keep its window with --set \"trials.window_ms=[{start},{end}]\","),
+            };
+            let own = self.find(&day).with_context(|| {
+                format!(
+                    "{} was run with {}, which must be counted again from its own file; put that file beside \
+                     it,{undo} or add --alone",
+                    self.results.day.name, day.name
+                )
+            })?;
+            let set = changes.set.iter().filter(|change| !change.to_string().starts_with("trials.anchors"));
+            let changes = Reanalysis { set: set.cloned().collect(), ..Reanalysis::default() };
+            day = Day { name: day.name, ..own.results_like(&changes, Some(now))?.day };
+        }
+        if changes.stimuli.is_some() {
+            day.correct_stimuli(&self.results.day.stimuli)?;
+        }
+        Ok(day)
+    }
+
+    /// An earlier day's file, beside this one or where it was.
+    fn find(&self, day: &Day) -> Option<Session> {
+        let origin = day.origin.as_ref()?;
+        let places = [self.session.path().with_file_name(&day.name), origin.path.clone().into()];
+        let mut sessions = places.iter().filter_map(|path| Session::open(path).ok());
+        sessions.find(|session| session.started_unix_s().ok() == Some(origin.started_unix_s))
     }
 
     /// The valid presentations, less those whose new window touches a gap.

@@ -144,8 +144,10 @@ export const contrasts = {
     panel.legend([], summary ? `${summary.sites_kept} sites · gain x ${fixed(report.gain.x)}, y ${fixed(report.gain.y)}${summary.frozen ? "" : " · decoder not frozen"}` : "");
     const all = Object.entries(report.shifts);
     if (report.drift) all.push(["unadapted-stored", report.drift]);
-    const rows = all.map(([name, { x, y, pairs, label }]) => [
-      el("b", "", contrastName(name)), degrees(x.mean), range(x.interval), degrees(y.mean), range(y.interval), `${pairs}`, Object.assign(el("span", "remark", label.replace(/ for drift.*/, "")), { title: label }),
+    /** @param {string[][]} days */
+    const sources = (days) => (days[0].length ? `, in ${[...new Set(days.map((side) => side.join(" + ")))].join(" against ")}` : "");
+    const rows = all.map(([name, { x, y, pairs, label, days }]) => [
+      el("b", "", contrastName(name)), degrees(x.mean), range(x.interval), degrees(y.mean), range(y.interval), `${pairs}`, Object.assign(el("span", "remark", label.replace(/ for drift.*/, "") + sources(days)), { title: label }),
     ]);
     panel.show(
       el("p", "conclusion", report.conclusion),

@@ -19,7 +19,7 @@ const { topics, analysis, no_analysis, settings, version } = JSON.parse(byId("da
 const model = { ...topics, channel: null, metric: "rate" };
 if (analysis) {
   model.decoder.summary = { ...analysis, frozen: true };
-  model.shifts.report = { ...analysis, images: analysis.positions, drift: analysis.drift[model.session.name ?? ""] ?? null };
+  model.shifts.report = { ...analysis, images: analysis.positions, drift: analysis.drift[analysis.inputs[analysis.inputs.length - 1]] ?? null };
   model.advice = { reliability: null, interval: null, text: "", warnings: analysis.warnings };
 }
 

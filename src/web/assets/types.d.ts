@@ -88,7 +88,7 @@ interface Decoder extends Skill {
 interface Interval { mean: number; low: number; high: number }
 interface Estimate { mean: Maybe; interval: Interval | null }
 interface Tests { mean: number; sd: number; t: Maybe; t_p: Maybe; shapiro_p: Maybe; wilcoxon_p: Maybe }
-interface Contrast extends Axes<Estimate & { tests: Tests | null }> { controlled: boolean; label: string; pairs: number; images: number }
+interface Contrast extends Axes<Estimate & { tests: Tests | null }> { controlled: boolean; label: string; days: string[][]; pairs: number; images: number }
 interface Positions { stimulus: string; true_deg: Point; decoded_deg: Record<string, Point> }
 interface ShiftReport extends Skill {
   shifts: Record<string, Contrast>;
@@ -132,6 +132,7 @@ interface Hands { choose(choices: Partial<Choices>): void; act(action: Action): 
 
 interface Spread { mean: Maybe; sd: Maybe }
 interface Analysis extends Decoder {
+  inputs: string[];
   shifts: Record<string, Contrast>;
   main_contrast: string | null;
   conclusion: string;

@@ -4,6 +4,7 @@
 //! the same model and measure shifts with the same code. In their results an undefined value is
 //! `None`, never NaN.
 
+mod conclusion;
 mod correction;
 mod day;
 mod decoder;
@@ -20,7 +21,7 @@ mod sites;
 mod study;
 mod text;
 
-pub use day::Day;
+pub use day::{Counting, Day, Origin};
 pub use decoder::{Accuracy, Axes, Decoder, DecoderSummary, HeldOut, Training};
 pub use live::{Advice, Analyst, Finding, Forecast, ShiftReport};
 pub use math::{Normalisation, Tests};

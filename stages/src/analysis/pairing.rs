@@ -1,7 +1,7 @@
 //! Turning ragged blocks into a series of independent differences.
 
-use super::study::Row;
-use std::collections::HashMap;
+use super::study::{Row, Study};
+use std::collections::{BTreeSet, HashMap};
 
 /// Pairs further apart than this many blocks, on average, no longer cancel drift.
 const MAX_LAG_BLOCKS: f64 = 2.0;
@@ -160,6 +160,12 @@ pub(super) fn against(rows: &[&Row], reference: &[Cell], images: usize) -> Vec<D
 #[derive(Default)]
 pub(super) struct Pairs {
     pub differences: Vec<Difference>,
+    /// `[side][image]`, from the blocks that gave those differences.
+    pub cells: [Vec<Cell>; 2],
+    /// The days that those blocks are from.
+    pub days: BTreeSet<usize>,
+    /// The rows of each block lie among those of many others, so they are not in order of time.
+    pub scattered: bool,
     /// No day has both conditions.
     pub across_days: bool,
     /// The two conditions were run at different times.
@@ -169,8 +175,9 @@ pub(super) struct Pairs {
 }
 
 /// Pairs the blocks of condition `first` with those of the other condition in `rows`. The two have
-/// been shown `images` images in common, numbered below `listed`.
-pub(super) fn pair(rows: &[&Row], first: usize, images: usize, listed: usize) -> Pairs {
+/// been shown `images` images in common, from those of the `study`.
+pub(super) fn pair(study: &Study, rows: &[&Row], first: usize, images: usize) -> Pairs {
+    let listed = study.images.len();
     let blocks = units(rows, first, &mut |row, _| row.block);
     let runs = rows.chunk_by(|a, b| a.condition == b.condition).count();
     let alternating = runs > blocks.len() || (runs > 2 && 4 * rows.len() <= runs * images);
@@ -195,9 +202,13 @@ pub(super) fn pair(rows: &[&Row], first: usize, images: usize, listed: usize) ->
     let unpaired = units.len() - 2 * matches.len();
     // A table that has been sorted by image no longer says when anything was shown.
     let by_image = 3 * rows.chunk_by(|a, b| a.image == b.image).count() < rows.len();
+    let scattered = alternating && is_scattered(study, rows, first);
     let mut pairs = Pairs {
+        cells: [0, 1].map(|_| vec![Cell::default(); listed]),
+        scattered,
         across_days: matches.is_empty(),
         confounded: by_image
+            || scattered
             || lags.sum::<f64>() > MAX_LAG_BLOCKS * matches.len() as f64
             || (!alternating && unpaired > 2 + matches.len() / 2),
         ..Pairs::default()
@@ -210,10 +221,27 @@ pub(super) fn pair(rows: &[&Row], first: usize, images: usize, listed: usize) ->
         let other = |image| Some(others[others.binary_search_by_key(&image, |cell| cell.0).ok()?].1);
         if let Some(found) = difference(&units[a].cells(), &other, images) {
             pairs.differences.push(found);
+            for unit in [&units[a], &units[b]] {
+                pairs.days.insert(unit.day);
+                unit.members
+                    .iter()
+                    .for_each(|&(image, position)| pairs.cells[unit.side][image].add(position));
+            }
             pairs.leads[usize::from(b < a)] += usize::from(!alternating);
         }
     }
     pairs
+}
+
+/// Even when conditions alternate by trial, each one's own blocks follow one another.
+fn is_scattered(study: &Study, rows: &[&Row], first: usize) -> bool {
+    let days = rows.chunk_by(|a, b| a.day == b.day).filter(|day| study.labelled[day[0].day]);
+    days.flat_map(|day| [(day, true), (day, false)]).any(|(day, side)| {
+        let own = day.iter().filter(|row| (row.condition == first) == side);
+        let mut runs: Vec<u32> = own.map(|row| row.block).collect();
+        runs.dedup();
+        runs.len() > 2 * runs.iter().collect::<BTreeSet<_>>().len()
+    })
 }
 
 /// Gives each unit the earliest waiting unit of the other side. If pairs must be `adjacent`, a block

@@ -3,6 +3,7 @@
 use super::Day;
 use crate::stimuli::Stimuli;
 use crate::trials::Presentation;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 /// One session, table or array.
@@ -77,6 +78,26 @@ impl Response {
             block: Some(presentation.block),
             values: Values::Counts(presentation.counts.clone()),
         })
+    }
+}
+
+impl Responses {
+    /// Whether it has the first presentations of `day`, count for count, as a copy or an export does.
+    pub fn holds(&self, day: &Self) -> bool {
+        let places: HashMap<&String, usize> = self.sites.iter().zip(0..).collect();
+        let (own_sites, sites): (Vec<usize>, Vec<usize>) =
+            day.sites.iter().zip(0..).filter_map(|(name, site)| Some((*places.get(name)?, site))).unzip();
+        let values = |row: &Response, sites: &[usize]| {
+            let mut values = Vec::new();
+            row.values.append_to(sites, &mut values);
+            values
+        };
+        let is_held = |row: &Response| {
+            let (stimulus, wanted) =
+                (self.stimuli.index_of(&day.stimuli.rows()[row.stimulus].name), values(row, &sites));
+            self.rows.iter().any(|own| Some(own.stimulus) == stimulus && values(own, &own_sites) == wanted)
+        };
+        !sites.is_empty() && !day.rows.is_empty() && day.rows.iter().take(20).all(is_held)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Shifts of decoded position between conditions.
 
-use super::decoder::{AXIS_NAMES, DecoderSummary};
+use super::Method;
+use super::decoder::DecoderSummary;
 use super::math::{Tests, confidence_sequence, defined, mean, sd};
 use super::pairing::{Cell, Difference, Pairs, against, pair, trial_variance};
 use super::study::{Row, Study, UNADAPTED};
@@ -31,7 +32,8 @@ impl Interval {
 /// A shift along one axis, in decoded degrees.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Shift {
-    /// Over images. Undefined if the images do not differ on this axis.
+    /// Over images, and for a controlled contrast over the paired blocks only. Undefined if the images
+    /// do not differ on this axis.
     pub mean: Option<f64>,
     /// Undefined until there are five pairs.
     pub interval: Option<Interval>,
@@ -56,7 +58,11 @@ pub struct Contrast {
     pub controlled: bool,
     /// `controlled` or `uncontrolled`, and why.
     pub label: String,
+    /// The two sides are not from the same days.
     pub across_days: bool,
+    /// The days behind each side, if there are several to choose from.
+    #[serde(default)]
+    pub days: [Vec<String>; 2],
     /// Images seen in both conditions.
     pub images: usize,
     /// Pairs of blocks or, against the baseline, blocks.
@@ -66,6 +72,13 @@ pub struct Contrast {
 impl Contrast {
     pub(super) fn axis(&self, axis: usize) -> &Shift {
         [&self.x, &self.y][axis]
+    }
+
+    /// Its days, as the end of a sentence.
+    pub(super) fn sources(&self) -> Option<String> {
+        let [a, b] = self.days.each_ref().map(|days| days.join(" + "));
+        (!a.is_empty())
+            .then(|| if self.across_days { format!("in {a} against {b}") } else { format!("in {a}") })
     }
 }
 
@@ -80,7 +93,8 @@ impl fmt::Display for Contrast {
                 write!(f, "{name} {} {interval:<14}  ", degrees(shift.mean))?;
             }
         }
-        write!(f, "n {:<3} {}", self.pairs, self.label)
+        write!(f, "n {:<3} {}", self.pairs, self.label)?;
+        self.sources().map_or(Ok(()), |days| write!(f, ", {days}"))
     }
 }
 
@@ -99,6 +113,7 @@ pub(super) struct Comparison<'a> {
     /// `[condition][image]`
     cells: Vec<Vec<Cell>>,
     baseline_days: BTreeSet<usize>,
+    method: Method,
     offline: bool,
 }
 
@@ -109,12 +124,14 @@ pub(super) struct Shifts {
     pub main: Option<String>,
     /// It is between two adapters.
     pub paired: bool,
+    /// The last day, if it has adapter blocks and none of them is in that contrast.
+    pub left_out: Option<String>,
     /// What is wrong with the order of the blocks.
     pub order_warning: Option<String>,
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(study: &'a Study, decoder: &'a DecoderSummary, offline: bool) -> Self {
+    pub fn new(study: &'a Study, decoder: &'a DecoderSummary, method: Method, offline: bool) -> Self {
         let mut cells = vec![vec![Cell::default(); study.images.len()]; study.conditions.len()];
         let mut baseline_days = BTreeSet::new();
         for row in study.rows.iter().filter(|row| row.trains || row.condition != UNADAPTED) {
@@ -125,7 +142,7 @@ impl<'a> Comparison<'a> {
                 }
             }
         }
-        Self { study, decoder, cells, baseline_days, offline }
+        Self { study, decoder, cells, baseline_days, method, offline }
     }
 
     fn rows(&self, chosen: impl Fn(&Row) -> bool) -> Vec<&'a Row> {
@@ -157,7 +174,21 @@ impl<'a> Comparison<'a> {
             }
             shifts.contrasts.insert(name, contrast);
         }
+        let today = &self.study.days[self.study.today()];
+        let adapted =
+            !self.rows(|row| row.day == self.study.today() && row.condition != UNADAPTED).is_empty();
+        let days = shifts.main.as_ref().map_or(Vec::new(), |main| shifts.contrasts[main].days.concat());
+        shifts.left_out = (adapted && !days.is_empty() && !days.contains(today)).then(|| today.clone());
         shifts
+    }
+
+    fn dated(&self, contrast: Contrast, days: [BTreeSet<usize>; 2]) -> Contrast {
+        let names = |days: &BTreeSet<usize>| days.iter().map(|&day| self.study.days[day].clone()).collect();
+        Contrast {
+            across_days: days[0] != days[1],
+            days: if self.study.days.len() > 1 { days.each_ref().map(names) } else { Default::default() },
+            ..contrast
+        }
     }
 
     /// A day's unadapted presentations minus the training baseline: what drift alone does.
@@ -177,27 +208,36 @@ impl<'a> Comparison<'a> {
         let weight: f64 = shared().map(|cell| (cell.count as f64).recip()).sum();
         let variance = trial_variance(shared()).or_else(|| trial_variance(cells.iter())).unwrap_or_default();
         let margins = variance.map(|variance| 2.0 * (variance * weight).sqrt() / deltas.len() as f64);
-        let across_days = rows.iter().any(|row| !self.baseline_days.contains(&row.day));
-        let label = match across_days {
-            true => "uncontrolled for drift between days",
-            false => "uncontrolled for drift since the baseline",
-        };
         let contrast = self.measure(
             &deltas,
             &against(rows, baseline, deltas.len()),
             trial_variance(cells.iter()),
             margins,
         );
-        Some(Contrast { label: label.to_owned(), across_days, ..contrast })
+        let contrast =
+            self.dated(contrast, [rows.iter().map(|row| row.day).collect(), self.baseline_days.clone()]);
+        let label = match contrast.across_days {
+            true => "uncontrolled for drift between days",
+            false => "uncontrolled for drift since the baseline",
+        };
+        Some(Contrast { label: label.to_owned(), ..contrast })
     }
 
     fn pair_up(&self, rows: &[&Row], a: usize, b: usize) -> Option<(Pairs, Contrast)> {
         let cells = [a, b].map(|condition| self.cells_of(rows, condition));
-        let deltas = per_image(&cells[0], &cells[1])?;
-        let pairs = pair(rows, a, deltas.len(), self.study.images.len());
+        let mut deltas = per_image(&cells[0], &cells[1])?;
+        let pairs = pair(self.study, rows, a, deltas.len());
+        let mut days =
+            [a, b].map(|side| rows.iter().filter(|row| row.condition == side).map(|row| row.day).collect());
+        let controlled = !self.study.pooled && !pairs.across_days && !pairs.confounded;
+        // A block without a partner carries the very drift that the pairs cancel.
+        if controlled && self.method != Method::Published {
+            deltas = per_image(&pairs.cells[0], &pairs.cells[1]).unwrap_or_default();
+            days = [pairs.days.clone(), pairs.days.clone()];
+        }
         let contrast =
             self.measure(&deltas, &pairs.differences, trial_variance(cells.iter().flatten()), [0.0; 2]);
-        Some((pairs, contrast))
+        Some((pairs, self.dated(Contrast { controlled, ..contrast }, days)))
     }
 
     fn between(&self, a: usize, b: usize, order_warning: &mut Option<String>) -> Option<Contrast> {
@@ -218,6 +258,13 @@ impl<'a> Comparison<'a> {
             "uncontrolled for drift: pooling loses the order of the blocks"
         } else if pairs.across_days {
             "uncontrolled for drift between days"
+        } else if pairs.scattered {
+            *order_warning = Some(
+                "the rows of each block are scattered, so drift can pose as a shift; put the table in order of \
+                 time, or give it a `time_s` column"
+                    .to_owned(),
+            );
+            "uncontrolled: the rows are not in order of time"
         } else if pairs.confounded {
             let [a, b] = names;
             *order_warning = Some(format!(
@@ -234,12 +281,7 @@ impl<'a> Comparison<'a> {
             }
             "controlled for drift by adjacent pairs"
         };
-        Some(Contrast {
-            controlled: !self.study.pooled && !pairs.across_days && !pairs.confounded,
-            label: label.to_owned(),
-            across_days: pairs.across_days,
-            ..contrast
-        })
+        Some(Contrast { label: label.to_owned(), ..contrast })
     }
 
     fn measure(
@@ -252,7 +294,7 @@ impl<'a> Comparison<'a> {
         let noise =
             mean(&differences.iter().map(|found| found.noise[0] + found.noise[1]).collect::<Vec<_>>());
         let [x, y] = [0, 1].map(|axis| {
-            if self.decoder.gain[axis].is_none() {
+            if self.decoder.gain[axis].is_none() || deltas.is_empty() {
                 return Shift::default();
             }
             let deltas: Vec<f64> = deltas.iter().map(|delta| delta[axis]).collect();
@@ -300,53 +342,4 @@ fn per_image(a: &[Cell], b: &[Cell]) -> Option<Vec<[f64; 2]>> {
     let means = a.iter().zip(b).filter_map(|(a, b)| a.mean().zip(b.mean()));
     let deltas: Vec<[f64; 2]> = means.map(|(a, b)| [a[0] - b[0], a[1] - b[1]]).collect();
     (!deltas.is_empty()).then_some(deltas)
-}
-
-impl Shifts {
-    /// What may be concluded, in plain words.
-    pub fn conclusion(&self, decoder: &DecoderSummary) -> String {
-        let axis = decoder.main_axis();
-        let along = AXIS_NAMES[axis];
-        if decoder.gain[axis].is_none() {
-            return "Every image has the same x_deg and y_deg, so there is no position to decode.".to_owned();
-        }
-        if !decoder.accuracy[axis].has_signal {
-            return format!(
-                "The decoder has no signal in {along}: it does not predict held-out positions better than \
-                 chance, so no shift can be read from it."
-            );
-        }
-        let Some((name, contrast)) = self.main.as_ref().and_then(|name| self.contrasts.get_key_value(name))
-        else {
-            return format!("Position is decodable in {along}. There is no adapted condition to compare.");
-        };
-        let shift = contrast.axis(axis);
-        let Some(interval) = shift.interval else {
-            let unit = if self.paired { "pairs of blocks" } else { "blocks" };
-            return format!(
-                "Too early to tell: {name} is {} in {along}, and an interval needs 5 {unit} ({} so far).",
-                degrees(shift.mean),
-                contrast.pairs
-            );
-        };
-        let Interval { mean, low, high } = interval;
-        let finding = format!("{name} is {mean:+.2}° in {along} (95 % interval {low:+.2}° to {high:+.2}°)");
-        if !interval.excludes_zero() {
-            return format!("No shift has been shown: {finding}.");
-        }
-        let predicted = match name.as_str() {
-            "left-right" | "left-baseline" if axis == 0 => Some(mean > 0.0),
-            "right-baseline" if axis == 0 => Some(mean < 0.0),
-            _ => None,
-        };
-        let direction = match predicted {
-            Some(true) => ", opposite to the adapter's motion, as the aftereffect predicts",
-            Some(false) => ", along the adapter's motion, against the aftereffect's prediction",
-            None => "",
-        };
-        match contrast.controlled {
-            true => format!("There is a shift: {finding}{direction}."),
-            false => format!("There is a difference, but drift could have caused it: {finding}{direction}."),
-        }
-    }
 }

@@ -48,6 +48,8 @@ pub(super) struct Study {
     pub rows: Vec<Row>,
     /// Per day.
     pub corrections: Vec<Option<Correction>>,
+    /// Per day: its blocks were given, not inferred from how often each image had been shown.
+    pub labelled: Vec<bool>,
     /// Some response is negative.
     pub signed: bool,
     /// Its rows join several animals' presentations, in no order of time.
@@ -77,6 +79,7 @@ impl Study {
             conditions: vec![BASELINE.to_owned()],
             rows: Vec::new(),
             corrections: vec![None; days.len()],
+            labelled: days.iter().map(|day| day.rows.iter().all(|row| row.block.is_some())).collect(),
             signed: false,
             pooled: false,
         };
@@ -164,18 +167,22 @@ impl Study {
             && self.position(row.image).is_some()
     }
 
-    /// Picks the training baseline among the first `days`. If days without adapters hold enough of
-    /// it, the adapter days' own baselines are left over to check for drift.
+    /// Picks the training baseline among the first `days`: that of the days without adapters, and then
+    /// of as few of the others as it takes, earliest first. What is left over checks for drift.
     pub fn choose_baseline(&mut self, days: usize, repetitions: usize) {
         let adapted: BTreeSet<usize> =
             self.rows.iter().filter(|row| row.condition != UNADAPTED).map(|row| row.day).collect();
-        for every_day in [false, true] {
-            for row in &mut self.rows {
-                let eligible = row.day < days && (every_day || !adapted.contains(&row.day));
-                row.trains = eligible && row.condition == UNADAPTED;
-            }
-            if self.repeats(UNADAPTED, &[]).median_repetitions() >= repetitions {
-                break;
+        // Once adaptation has begun, the last day is measured against those before it, as it was live.
+        let before = adapted.first().filter(|&&first| first < self.today()).map(|_| self.today().min(days));
+        for days in before.into_iter().chain([days]) {
+            for joined in 0..=days {
+                for row in &mut self.rows {
+                    let eligible = row.day < days && (row.day < joined || !adapted.contains(&row.day));
+                    row.trains = eligible && row.condition == UNADAPTED;
+                }
+                if self.repeats(UNADAPTED, &[]).median_repetitions() >= repetitions {
+                    return;
+                }
             }
         }
     }
@@ -224,6 +231,10 @@ pub(super) fn contrasts(names: &[String]) -> Vec<(String, usize, usize)> {
 
 fn check(day: &Responses) -> Result<()> {
     let (name, sites) = (&day.name, day.sites.len());
+    ensure!(
+        sites > 0 || !day.rows.is_empty(),
+        "nothing was recorded in {name}, so there is nothing to analyse"
+    );
     ensure!(
         (1..=MAX_SITES).contains(&sites),
         "{name} has {sites} sites; from 1 to {MAX_SITES} can be analysed"

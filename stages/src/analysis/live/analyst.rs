@@ -284,7 +284,7 @@ impl Analyst {
         let mut shifts = Shifts::default();
         if self.frozen || self.adaptation_began || adapted {
             model.decode(&mut self.study);
-            let comparison = Comparison::new(&self.study, summary, false);
+            let comparison = Comparison::new(&self.study, summary, self.settings.method, false);
             shifts = comparison.shifts(condition.filter(|_| adapted));
             advice.drift = comparison.drift(self.study.today());
             report.images = comparison.positions();

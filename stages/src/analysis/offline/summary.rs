@@ -100,7 +100,11 @@ impl Analysis {
     fn write_curves(&self, f: &mut Formatter) -> fmt::Result {
         let (axis, main) = (self.decoder.main_axis(), self.main_contrast.as_ref());
         let shift = main.map_or(String::new(), |name| format!(", {name} in {}", AXIS_NAMES[axis]));
-        heading(f, !self.site_curve.is_empty(), &format!("By number of sites: r (x / y){shift}"))?;
+        heading(
+            f,
+            !self.site_curve.is_empty(),
+            &format!("By number of sites, over all blocks: r (x / y){shift}"),
+        )?;
         for point in &self.site_curve {
             let spread = main.and_then(|name| point.shifts.get(name)).map(|shift| shift[axis]);
             let shift = spread.map_or(String::new(), |Spread { mean, sd }| {

@@ -85,7 +85,7 @@ pub fn analyze_responses(
 ) -> Result<Analysis> {
     let inputs = days.iter().map(|day| day.name.clone()).collect();
     let (study, model) = fit(settings, days, options.pool)?;
-    let comparison = Comparison::new(&study, &model.summary, true);
+    let comparison = Comparison::new(&study, &model.summary, settings.method, true);
     let shifts = comparison.shifts(None);
     let drift =
         study.days.iter().enumerate().filter_map(|(day, name)| Some((name.clone(), comparison.drift(day)?)));
@@ -155,7 +155,7 @@ pub fn analyze_window(
     window_ms: [f64; 2],
 ) -> Result<TimePoint> {
     let (study, model) = fit(settings, days, pooled)?;
-    let shifts = Comparison::new(&study, &model.summary, false).shifts(None).contrasts;
+    let shifts = Comparison::new(&study, &model.summary, settings.method, false).shifts(None).contrasts;
     let DecoderSummary { sites_kept, accuracy, gain, .. } = model.summary;
     Ok(TimePoint { window_ms, sites_kept, accuracy, gain, shifts })
 }
