@@ -118,10 +118,15 @@ fn a_table_and_arrays_give_the_library_s_results() {
 fn a_table_sorted_by_image_cannot_show_that_drift_was_controlled() {
     let mut day = adapted().day;
     day.presentations.sort_by_key(|shown| (shown.stimulus.clone(), shown.condition.clone()));
-    let result = json(written(&day).path(), words("analyze counts.csv --stimuli stimuli.csv"));
-    assert!(
-        result["shifts"]["left-right"]["controlled"] == false && result["shifts"]["left-right"]["pairs"] == 6
-    );
+    let folder = written(&day);
+    let contrast = || {
+        json(folder.path(), words("analyze counts.csv --stimuli stimuli.csv"))["shifts"]["left-right"].clone()
+    };
+    assert_eq!(contrast()["controlled"], true, "its onsets restore the order");
+    let counts = folder.path().join("counts.csv");
+    fs::write(&counts, fs::read_to_string(&counts).unwrap().replace("onset_sample", "trial")).unwrap();
+    let untimed = contrast();
+    assert!(untimed["controlled"] == false && untimed["pairs"] == 6);
 }
 
 #[test]

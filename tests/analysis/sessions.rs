@@ -45,7 +45,7 @@ fn sessions_are_analysed_recounted_and_joined() {
     assert!(stored["shifts"] == named["shifts"] && named["shifts"]["right-baseline"]["across_days"] == true);
     assert_eq!(named["trained_on"]["days"][0], "monday.spikeloop");
     assert!(refusal(here, words("analyze tuesday.spikeloop --alone")).contains("no `baseline`"));
-    assert_eq!(stored["shifts"]["right-baseline"]["days"][0][0], "tuesday.spikeloop");
+    assert_eq!(stored["shifts"]["right-baseline"]["days"][0][1], "tuesday.spikeloop");
     earlier_days_follow_the_changes(here, &stored);
     let pooled =
         json(here, words("analyze monday.spikeloop plain/counts.csv --stimuli monday/stimuli.csv --pool"));
