@@ -231,10 +231,7 @@ pub(super) fn contrasts(names: &[String]) -> Vec<(String, usize, usize)> {
 
 fn check(day: &Responses) -> Result<()> {
     let (name, sites) = (&day.name, day.sites.len());
-    ensure!(
-        sites > 0 || !day.rows.is_empty(),
-        "nothing was recorded in {name}, so there is nothing to analyse"
-    );
+    ensure!(sites > 0 || !day.rows.is_empty(), "{name} has no data to analyse: nothing was recorded");
     ensure!(
         (1..=MAX_SITES).contains(&sites),
         "{name} has {sites} sites; from 1 to {MAX_SITES} can be analysed"
