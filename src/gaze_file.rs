@@ -89,8 +89,9 @@ fn read_table(path: &Path) -> Result<Vec<GazeSample>> {
     if let Some(row) = times.windows(3).position(|three| three[0] > three[1] && three[1] > three[2]) {
         bail!("{}: time runs backwards; sort the rows by `time_s`", table.place(row + 1));
     }
+    drop(table);
     let eye = |row: usize| x[row].zip(y[row]).map_or(Eye::Lost, |(x, y)| Eye::At([x as f32, y as f32]));
-    Ok((0..table.len())
+    Ok((0..times.len())
         .map(|row| GazeSample { time_s: times[row], eyes: [eye(row), Eye::Untracked] })
         .collect())
 }

@@ -33,10 +33,13 @@ def watch(page: ClientConnection, seconds: float) -> int:
     return frames
 
 
-def cost(amplifier: str, channels: int, rate_hz: int, seconds: float, *, pinned: bool = False) -> Row:
+def cost(
+    amplifier: str, channels: int, rate_hz: int, seconds: float, *, gaze: str = "zmq", pinned: bool = False
+) -> Row:
     with scratch() as folder:
         rig = [SPIKELOOP, "simulate", "--out", folder, "--amplifier", amplifier, "--channels", channels]
         rig += ["--sample-rate-hz", rate_hz, "--calibration-targets", 0, "--duration-s", seconds + 4 * SETTLING_S]
+        rig += ["--gaze", gaze]
         rig += ["--keep-s", 10] if amplifier == "traditional" else []
         session = folder / "live.spikeloop"
         run = [SPIKELOOP, "run", folder / "rig.toml", "--out", session, "--set", "dashboard.address='127.0.0.1:0'"]
@@ -60,6 +63,7 @@ def cost(amplifier: str, channels: int, rate_hz: int, seconds: float, *, pinned:
         "amplifier": amplifier,
         "channels": channels,
         "rate_hz": rate_hz,
+        "gaze": gaze,
         "percent_of_core": round(used.total() / elapsed / 1e7, 2),
         "by_thread": {name: round(ns / elapsed / 1e7, 2) for name, ns in used.most_common()},
         "megabytes": megabytes,
@@ -73,6 +77,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=20, help="measured in each case")
     args = parser.parse_args()
     rows = [cost(amplifier, 288, 20_000, args.seconds) for amplifier in ("traditional", "per-channel")]
+    rows.append(cost("per-channel", 288, 20_000, args.seconds, gaze="none"))
     show([*rows, cost("traditional", 4096, 30_000, args.seconds, pinned=True)])
 
 

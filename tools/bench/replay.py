@@ -5,8 +5,8 @@ offline pipeline, which is given its samples in memory and is timed only while i
 """
 
 import multiprocessing
+import os
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -15,20 +15,23 @@ from harness import ROOT, SPIKELOOP, Row, best, measure, options, pin_to_one_cor
 FORMATS = ["per-signal", "traditional", "per-channel"]
 # Channels, sample rate and seconds. The first is the one that the target is for.
 SHAPES = [(288, 20_000, 120), (288, 20_000, 12), (97, 30_000, 120), (1000, 30_000, 30)]
-LONGEST = (288, 20_000, 1200)
+LONGEST = (288, 20_000, 600)
 
 
 def offline_rate(file: Path, channels: int, rate_hz: int) -> float:
-    """Million channel-samples per second on one of its 10 s chunks, best of two."""
+    """Million channel-samples per second on one of its 10 s chunks, best of two.
+
+    Its system time is left out: what fresh memory costs varies widely between machines.
+    """
     sys.path.insert(0, str(ROOT / "tools/reference"))
     import numpy as np
     from offline import Settings, detect
 
     words, times = np.fromfile(file, "<i2", count=10 * rate_hz * channels).reshape(-1, channels), []
     for _ in range(2):
-        start = time.process_time()
+        start = os.times().user
         detect(words, Settings(rate_hz))
-        times.append(time.process_time() - start)
+        times.append(os.times().user - start)
     return words.size / min(times) / 1e6
 
 
