@@ -54,6 +54,16 @@ fn the_eye_is_free_until_it_acquires_but_must_have_by_the_first_image() {
 }
 
 #[test]
+fn an_eye_that_is_shut_as_the_point_appears_is_not_a_silent_tracker() {
+    let eye = |ms| match ms {
+        50 => Some(Eye::Lost),
+        51..350 => None,
+        _ => Some(at(0.0, 0.0)),
+    };
+    assert_eq!(one_trial(&FixationSettings::default(), false, eye), []);
+}
+
+#[test]
 fn an_allowed_blink_may_be_silent_and_may_end_outside_the_window() {
     let settings = FixationSettings { blink_ms: 250.0, ..Default::default() };
     let blink = |opens: i64, back: i64| {

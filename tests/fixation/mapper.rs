@@ -174,3 +174,12 @@ fn a_tracker_has_no_default_address() {
     settings.address = Some("tracker:4000".into());
     assert_refused(settings.validate(), "IPv4");
 }
+
+#[test]
+fn events_dated_by_a_frame_to_come_do_not_make_the_link_late() {
+    let mut mapper = mapper(GazeSource::Eyelink, Field::GazeDegrees);
+    mapper.task(&end(1.03, 1), 41.0);
+    mapper.task(&event(1.5, TaskEventKind::Verdict { presentation_s: 0.8, fixated: true }), 41.5);
+    let mapped = mapper.map(sample(7002.0, at(0.0, 0.0)), 42.0).unwrap();
+    assert!((mapped.time_s - 2.0).abs() < 0.001, "{mapped:?}");
+}

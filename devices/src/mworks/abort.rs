@@ -28,6 +28,8 @@ enum Echo {
 /// What the listening thread tells the sending one.
 pub(super) struct Shared {
     variable: String,
+    /// Without it the trials' numbers are our own, and could be those of other trials of the experiment.
+    trial_number_variable: String,
     hello_id: i64,
     /// The listener's connection number (0 for none) above the variable's code. They share a word
     /// so that a code can never be paired with another server's connection.
@@ -36,8 +38,9 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    pub fn new(variable: &str) -> Self {
+    pub fn new(variable: &str, trial_number_variable: &str) -> Self {
         Self {
+            trial_number_variable: trial_number_variable.to_owned(),
             variable: variable.to_owned(),
             hello_id: i64::from(std::process::id()),
             route: AtomicU64::new(0),
@@ -47,7 +50,10 @@ impl Shared {
 
     pub fn update(&self, connection: Option<u32>, interpreter: &Interpreter) {
         let absence = if interpreter.has_codec() { NO_VARIABLE } else { NO_CODEC };
-        let code = interpreter.code_of(&self.variable).unwrap_or(absence);
+        let code = interpreter
+            .code_of(&self.trial_number_variable)
+            .and(interpreter.code_of(&self.variable))
+            .unwrap_or(absence);
         self.route.store(
             connection.map_or(0, |number| u64::from(number) << 16 | u64::from(code)),
             Ordering::Release,
@@ -125,7 +131,10 @@ impl AbortVariable {
             ((_, NO_CODEC), _) => {
                 Err("MWorks' variables are not known yet: open a data file or reload".to_owned())
             }
-            ((_, NO_VARIABLE), _) => Err(format!("the experiment has no variable {}", self.shared.variable)),
+            ((_, NO_VARIABLE), _) => Err(format!(
+                "the experiment has no variable {}, or no {:?} (task.mworks.trial_number_variable)",
+                self.shared.variable, self.shared.trial_number_variable
+            )),
             ((now, code), Some((link, connection))) if self.is_trusted() && now == *connection => {
                 Ok((link, code))
             }

@@ -67,7 +67,7 @@ impl Client {
             !variable.is_empty() && !variable.starts_with('#') && !is_taken,
             "{variable:?} cannot be the MWorks abort variable: declare one for that alone, such as abort_trial"
         );
-        let shared = Arc::new(Shared::new(variable));
+        let shared = Arc::new(Shared::new(variable, &self.settings.trial_number_variable));
         self.outputs.push(shared.clone());
         self.tell_outputs();
         Ok(Box::new(AbortVariable::new(self.endpoint.clone(), shared)))

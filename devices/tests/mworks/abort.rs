@@ -155,3 +155,13 @@ fn a_variable_with_another_job_cannot_be_the_abort() {
         assert!(client.abort_output(name).is_err(), "{name}");
     }
 }
+
+#[test]
+fn a_trial_number_of_our_own_is_never_sent() {
+    let mut all = Loop::new(Some(&variables_without(&["trial_number"])));
+    all.until(|all| all.client.has_codec());
+    all.abort(1);
+    all.until_told(Level::Alarm, "task.mworks.trial_number_variable");
+    all.lab.run(&Server::lab_variables());
+    all.finish(&[2]);
+}

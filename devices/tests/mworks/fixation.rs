@@ -164,3 +164,18 @@ fn the_trackers_clock_is_passed_on_once_a_second() {
     let expected = [5.0, 6.0, 7.0, 8.0].map(|tracker_s| Kind::TrackerTime { tracker_s });
     assert_eq!(heard.kinds(|kind| matches!(kind, Kind::TrackerTime { .. })), expected);
 }
+
+#[test]
+fn under_an_unknown_protocol_it_arms_only_once_a_stimulus_shows_that_it_is_no_calibration() {
+    let (mut lab, mut client) = Lab::with_client(&MworksSettings::default());
+    lab.server.load(lab.now_s, &variables_without(&[])).unwrap();
+    lab.wait(1.0);
+    lab.set("#state_system_mode", 2);
+    lab.wait(1.0);
+    lab.begin_trial();
+    lab.end_trial();
+    lab.trial(None);
+    let mut heard = Heard::default();
+    lab.quit(&mut client, &mut heard);
+    assert_eq!(guard(&heard), armed(2, [0.0; 2], true));
+}

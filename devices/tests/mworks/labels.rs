@@ -320,3 +320,18 @@ fn absurd_settings_are_refused_by_name() {
         assert!(settings.validate().unwrap_err().to_string().contains(key), "{key}");
     }
 }
+
+#[test]
+fn an_adapter_that_a_pause_froze_is_not_vouched_for() {
+    let heard = play(|lab| {
+        lab.begin_trial();
+        lab.show(&[grating(180.0)]);
+        lab.server.pause(lab.now_s + 0.5).unwrap();
+        lab.wait(60.0);
+        lab.server.resume(lab.now_s).unwrap();
+        lab.adapt(&grating(180.0), 0.1);
+        lab.present(1, true);
+        lab.end_trial();
+    });
+    assert!(heard.presentations()[0].1.rejected.as_ref().unwrap().contains("paused"));
+}

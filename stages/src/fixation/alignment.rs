@@ -5,6 +5,8 @@ use spikeloop_devices::events::{TaskEvent, TaskEventKind};
 
 /// More than two quartz clocks drift apart.
 const MAX_DRIFT: f64 = 2e-4;
+/// How far ahead MWorks may date an event that it takes from a frame yet to be shown.
+const MAX_DISPLAY_LEAD_S: f64 = 0.05;
 /// A delay that lasts this long is a clock that was set.
 const JUMP_LASTS_S: f64 = 2.0;
 
@@ -37,6 +39,8 @@ fn update(offset: &mut Option<Offset>, reading_s: f64, now_s: f64) {
 pub struct Alignment {
     task_minus_tracker: Option<Offset>,
     host_minus_task: Option<Offset>,
+    /// From verdicts alone, which never carry a display's predicted time.
+    host_minus_verdict: Option<Offset>,
     host_minus_tracker: Option<Offset>,
 }
 
@@ -44,7 +48,12 @@ impl Alignment {
     pub fn task(&mut self, event: &TaskEvent, now_s: f64) {
         use TaskEventKind as Kind;
         match event.kind {
-            Kind::ClockRestart => (self.task_minus_tracker, self.host_minus_task) = (None, None),
+            Kind::ClockRestart => {
+                *self = Self { host_minus_tracker: self.host_minus_tracker, ..Self::default() }
+            }
+            Kind::Verdict { .. } if self.host_minus_task.is_some() => {
+                update(&mut self.host_minus_verdict, now_s - event.time_s, now_s)
+            }
             Kind::TrackerTime { tracker_s } => {
                 update(&mut self.task_minus_tracker, event.time_s - tracker_s, now_s);
             }
@@ -62,7 +71,13 @@ impl Alignment {
     /// `None` until the task has been heard from.
     pub fn task_time(&mut self, tracker_s: f64, now_s: f64) -> Option<f64> {
         update(&mut self.host_minus_tracker, now_s - tracker_s, now_s);
-        let by_arrival = || Some(self.host_minus_tracker?.least_s - self.host_minus_task?.least_s);
+        let by_arrival = || {
+            let any_s = self.host_minus_task?.least_s;
+            let verdict_s = self.host_minus_verdict.map(|offset| offset.least_s);
+            let unled_s =
+                verdict_s.filter(|verdict_s| (0.0..MAX_DISPLAY_LEAD_S).contains(&(verdict_s - any_s)));
+            Some(self.host_minus_tracker?.least_s - unled_s.unwrap_or(any_s))
+        };
         let stated = self.task_minus_tracker.map(|offset| offset.least_s);
         // What the task said is out of date once the tracker has restarted.
         let offset_s = match (stated, by_arrival()) {

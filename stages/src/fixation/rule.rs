@@ -195,7 +195,9 @@ impl State {
                 && look(settings, eyes, centre_deg) == Look::InAcquireWindow
         });
         let phase = if held || already_there { Phase::Holding } else { Phase::Waiting };
-        self.watch = Some(Watch { trial, centre_deg, phase, heard_s: time_s, blind: false });
+        let blind =
+            !held && self.last_sample.is_some_and(|(_, eyes)| look(settings, eyes, centre_deg) >= Look::Lost);
+        self.watch = Some(Watch { trial, centre_deg, phase, heard_s: time_s, blind });
     }
 
     /// Call [`wait`](Self::wait) first.

@@ -51,6 +51,13 @@ impl Conditions {
         self.adapter.iter_mut().for_each(|adapter| adapter.flaw = Some(UNSEEN.to_owned()));
     }
 
+    /// A pause freezes a grating on the screen, and lets the eye go.
+    pub fn pause(&mut self) {
+        if let Some(adapter) = self.adapter.as_mut().filter(|adapter| adapter.is_showing) {
+            adapter.flaw = Some("the experiment was paused during the adapter".to_owned());
+        }
+    }
+
     pub fn note_image(&mut self, time_s: f64) {
         self.last_stimulus_s = time_s;
     }

@@ -49,7 +49,7 @@ pub(super) struct Task {
     fixation: Fixation,
     mode: Option<Mode>,
     is_reported_paused: bool,
-    /// `None` until the protocol is known, or an image shows that it is no calibration.
+    /// `None` until the protocol is known, or a stimulus shows that it is no calibration.
     is_calibration_protocol: Option<bool>,
     is_calibration_flagged: bool,
     trial: Option<Trial>,
@@ -161,6 +161,7 @@ impl Task {
         if self.conditions.show(time_s, screen.motion.as_ref()) && is_fresh {
             self.number_trial(out);
             self.trial.iter_mut().for_each(|trial| trial.has_adapter = true);
+            self.is_calibration_protocol.get_or_insert(false);
             out(time_s, TaskEventKind::Adapter { condition: self.conditions.adapter_name(&self.settings) });
         }
         if before.images.iter().any(|image| !screen.images.contains(image)) {
@@ -252,6 +253,7 @@ impl Task {
     fn set_mode(&mut self, time_s: f64, mode: Mode, out: &mut Out) {
         match (self.mode.replace(mode), mode) {
             (_, Mode::Idle) => self.end_trial(time_s, out),
+            (_, Mode::Paused) => self.conditions.pause(),
             // Whatever this run shows, we will have seen.
             (Some(Mode::Idle), Mode::Running) => self.conditions.begin_trial(time_s),
             _ => {}
@@ -324,7 +326,7 @@ impl Task {
             out(time_s, TaskEventKind::Resumed);
         }
         // A fixation point alone could be a calibration target, and without a codec a pause is unseen.
-        let is_task = self.is_calibration_protocol.is_some() || self.has(TaskRole::TrialStart);
+        let is_task = self.is_calibration_protocol.is_some();
         let purpose = match self.trial {
             _ if is_paused => Purpose::None,
             _ if self.is_calibrating() => Purpose::Calibration,
