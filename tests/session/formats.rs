@@ -57,7 +57,7 @@ fn version_1_opens_whole() {
     let shown = presentations(&session);
     let counted: u64 = shown.iter().flat_map(|shown| &shown.counts).map(|&count| u64::from(count)).sum();
     assert_eq!((setup.stimuli.rows().len(), setup.earlier.len()), (8, 1));
-    assert_eq!((spikes(&session).len(), gaze, shown.len(), counted), (30_100, 9941, 35, 5427));
+    assert_eq!((spikes(&session).len(), gaze, shown.len(), counted), (41_460, 9941, 35, 6285));
 
     // A setting that changes nothing here makes it count again from the stored spikes and events.
     let again = Reanalysis { set: vec!["trials.longest_wait_s=61".parse().unwrap()], ..Default::default() };

@@ -20,7 +20,6 @@ pub struct Day {
     pub excluded: Vec<String>,
     pub stimuli: Arc<Stimuli>,
     pub presentations: Vec<Presentation>,
-    #[serde(default)]
     pub origin: Option<Origin>,
 }
 

@@ -61,7 +61,6 @@ pub struct Contrast {
     /// The two sides are not from the same days.
     pub across_days: bool,
     /// The days behind each side, if there are several to choose from.
-    #[serde(default)]
     pub days: [Vec<String>; 2],
     /// Images seen in both conditions.
     pub images: usize,
