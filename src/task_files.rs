@@ -59,7 +59,8 @@ pub fn read(paths: &[PathBuf], settings: &MworksSettings, with_gaze: bool) -> Re
 /// As they would have arrived, each break within its own trial.
 ///
 /// Where the task's clock has restarted, several trials may have run at a break's time. It then goes
-/// to those with its trial number or, failing that, to all: a break is never dropped.
+/// to those with its trial number or, failing that, to all. One outside every run of the clock is
+/// left out.
 pub fn in_order(events: Vec<TaskEvent>, breaks: Vec<Break>) -> Vec<Heard> {
     let runs = runs_of_the_clock(&events);
     let mut placed: Vec<(usize, Break)> = Vec::new();
