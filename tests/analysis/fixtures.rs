@@ -76,7 +76,7 @@ fn sequence(differences: &[f64]) -> Value {
 #[ignore = "needs ../shared"]
 fn single_ridge_fits() {
     for (name, case) in entries(&fixture("ridge")) {
-        let fit = Ridge::fit(matrix(&case["x"]).view(), &floats(&case["y"]));
+        let fit = Basis::new(matrix(&case["x"])).ridges(&[&floats(&case["y"])]).remove(0);
         let found = json!({
             "weights": fit.weights.to_vec(), "intercept": fit.intercept, "alpha": fit.alpha, "loo_mse": fit.loo_mse,
             "prediction": (matrix(&case["x_new"]).dot(&fit.weights) + fit.intercept).to_vec(),
@@ -148,7 +148,7 @@ fn shift_analysis(conditions: &[(&str, Repeats)], axes: &[&str], inputs: &Value)
             let guesses: Vec<Vec<f64>> =
                 trials.iter().map(|trials| readout.predict_each(trials.means().view())).collect();
             let mut result = json!({
-                "alphas": bank.alphas.chunks(4).collect::<Vec<_>>(),
+                "alphas": bank.fits.alphas.chunks(4).collect::<Vec<_>>(),
                 "baseline_shuffle0": bank.held_out.row(0).to_vec(),
                 "gain": slope(&bank.predictions(), &target),
                 "accuracy": {

@@ -2,7 +2,9 @@
 
 use super::AnalysisSettings;
 use super::decoder::{Accuracy, Axes, Decoder, DecoderSummary, HeldOut, Training, Weights};
-use super::math::{Bank, Basis, Normalisation, Readout, Repeats, Scaler, Solver, defined, slope, varies};
+use super::math::{
+    Bank, Basis, MOST_IMAGES_WITH_ANY_SITES, Normalisation, Readout, Repeats, Scaler, defined, slope, varies,
+};
 use super::sites::{Noise, judge};
 use super::study::{Study, UNADAPTED};
 use crate::stimuli::name_key;
@@ -10,7 +12,9 @@ use anyhow::{Context, Result, ensure};
 use std::collections::BTreeSet;
 
 pub(super) const MIN_IMAGES: usize = 6;
-pub(super) const MAX_IMAGES: usize = 4096;
+const MAX_IMAGES: usize = 50_000;
+/// With more images than [`MOST_IMAGES_WITH_ANY_SITES`].
+const MAX_SITES_WITH_MANY_IMAGES: usize = 2048;
 /// Strict, because the test is repeated after every block and on two axes.
 pub(super) const SIGNAL_P: f64 = 0.01;
 
@@ -28,8 +32,8 @@ pub(super) fn fit_targets(
     trials: Option<&Repeats>,
     targets: &[&[f64]],
 ) -> Vec<Fitted> {
-    let folds = settings.draw_folds(basis.gram.nrows());
-    let solver = Solver::new(&basis.gram);
+    let folds = settings.draw_folds(basis.centred.nrows());
+    let solver = basis.solver(folds.fits());
     let assess = |(bank, target): (Bank, &&[f64])| {
         let gain = defined(slope(&bank.predictions(), target));
         let r = defined(bank.accuracy(target));
@@ -40,13 +44,18 @@ pub(super) fn fit_targets(
         let has_signal = p.is_some_and(|p| p <= SIGNAL_P) && r > Some(0.0) && gain > Some(0.0);
         Fitted { bank, accuracy: Accuracy { r, r_corrected, p, has_signal }, gain }
     };
-    Bank::fit(&solver, targets, &folds).into_iter().zip(targets).map(assess).collect()
+    Bank::fit(&*solver, targets, &folds).into_iter().zip(targets).map(assess).collect()
 }
 
-pub(super) fn check_image_count(images: usize, what: &str) -> Result<()> {
+pub(super) fn check_size(images: usize, sites: usize, what: &str) -> Result<()> {
     ensure!(
         (MIN_IMAGES..=MAX_IMAGES).contains(&images),
         "{what} has {images} images to learn from, and a decoder needs from {MIN_IMAGES} to {MAX_IMAGES}"
+    );
+    ensure!(
+        images <= MOST_IMAGES_WITH_ANY_SITES || sites <= MAX_SITES_WITH_MANY_IMAGES,
+        "{what} has {images} images and {sites} sites or units, and with over {MOST_IMAGES_WITH_ANY_SITES} images \
+         a decoder takes at most {MAX_SITES_WITH_MANY_IMAGES}; use fewer of either"
     );
     Ok(())
 }
@@ -81,12 +90,12 @@ impl Study {
 impl Model {
     pub fn fit(settings: &AnalysisSettings, study: &Study) -> Result<Self> {
         let all: Vec<usize> = (0..study.sites.len()).collect();
-        let baseline = study.repeats(UNADAPTED, &all);
-        check_image_count(baseline.ids.len(), "the `baseline` condition")?;
+        let (baseline, usable) = (study.repeats(UNADAPTED, &all), study.usable_sites());
+        check_size(baseline.ids.len(), usable.len(), "the `baseline` condition")?;
         let targets = study.targets(&baseline.ids);
         let blank = study.blank(settings)?;
         let blank = study.gather(&|row| row.trains && row.closed && Some(row.image) == blank, &all);
-        let (usable, noise) = (study.usable_sites(), Noise::of(&baseline));
+        let noise = Noise::of(&baseline);
         let mut sites = judge(settings, &study.sites, &usable, &baseline, &noise, blank.images.first());
         let kept: Vec<usize> = usable.iter().copied().filter(|&site| sites[site].kept).collect();
 

@@ -2,86 +2,72 @@
 
 use super::random::{Folds, Splits};
 use super::repeats::Repeats;
-use super::ridge::Solver;
+use super::ridge::{Basis, Fits, Solver};
 use super::stats::{mean, pearson, spearman_brown};
-use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
+use ndarray::{Array1, Array2, ArrayView2, Axis, Slice, aview1};
 use serde::{Deserialize, Serialize};
 
-/// The training images' features, centred.
-pub struct Basis {
-    pub centre: Array1<f64>,
-    pub centred: Array2<f64>,
-    pub gram: Array2<f64>,
-}
-
 impl Basis {
-    /// `features` is `[image, site]`.
-    pub fn new(mut features: Array2<f64>) -> Self {
-        let centre = features.sum_axis(Axis(0)) / features.nrows() as f64;
-        features -= &centre;
-        Self { centre, gram: features.dot(&features.t()), centred: features }
-    }
-
     /// One bank for each target.
     pub fn fit(&self, targets: &[&[f64]], folds: &Folds) -> Vec<Bank> {
-        Bank::fit(&Solver::new(&self.gram), targets, folds)
+        Bank::fit(&*self.solver(folds.fits()), targets, folds)
     }
 }
 
 pub struct Bank {
-    /// `[shuffle × fold, training image]`
-    duals: Array2<f64>,
-    intercepts: Vec<f64>,
-    /// The penalty chosen for each shuffle and fold, in that order.
-    pub alphas: Vec<f64>,
+    /// For each shuffle and fold, in that order.
+    pub fits: Fits,
+    /// Their coefficients weigh images, not sites.
+    dual: bool,
     /// `[shuffle, image]`: the predictions for the training features.
     pub held_out: Array2<f64>,
-    /// `[image, training image]`: each image's decoders averaged over the shuffles. A last row, for
+    /// `[image, coefficient]`: each image's decoders averaged over the shuffles. A last row, for
     /// images outside the training set, averages them all.
-    pub mean_duals: Array2<f64>,
-    mean_intercepts: Vec<f64>,
+    mean_coefficients: Array2<f64>,
+    mean_intercepts: Array1<f64>,
 }
 
 impl Bank {
-    pub fn fit(solver: &Solver, targets: &[&[f64]], folds: &Folds) -> Vec<Self> {
-        let (n, count, shuffles) = (solver.gram.nrows(), folds.count(), folds.0.len());
-        let empty = |_| Self {
-            duals: Array2::zeros((shuffles * count, n)),
-            intercepts: Vec::new(),
-            alphas: Vec::new(),
-            held_out: Array2::zeros((shuffles, n)),
-            mean_duals: Array2::zeros((0, 0)),
-            mean_intercepts: Vec::new(),
-        };
-        let mut banks: Vec<Self> = targets.iter().map(empty).collect();
-        let mut fitter = solver.fitter(targets);
-        let mut held = Vec::new();
+    pub fn fit(solver: &dyn Solver, targets: &[&[f64]], folds: &Folds) -> Vec<Self> {
+        let (design, count, shuffles) = (solver.design(), folds.count(), folds.0.len());
+        let n = design.nrows();
+        let mut held = vec![Vec::new(); folds.fits()];
         // Each image's share in each decoder, for averaging.
-        let mut shares = Array2::zeros((n + 1, shuffles * count));
-        shares.row_mut(n).fill(((shuffles * count) as f64).recip());
+        let mut shares = Array2::zeros((n + 1, held.len()));
+        shares.row_mut(n).fill((held.len() as f64).recip());
         for (shuffle, labels) in folds.0.iter().enumerate() {
-            for fold in 0..count {
-                held.clear();
-                held.extend((0..n).filter(|&image| labels[image] == fold));
-                let row = shuffle * count + fold;
-                held.iter().for_each(|&image| shares[[image, row]] = (shuffles as f64).recip());
-                for (bank, fit) in banks.iter_mut().zip(fitter.fit_without(&held)) {
-                    bank.duals.row_mut(row).assign(&aview1(&fit.duals));
-                    bank.intercepts.push(fit.intercept);
-                    bank.alphas.push(fit.alpha);
-                }
+            for (image, fold) in labels.iter().enumerate() {
+                held[shuffle * count + fold].push(image);
+                shares[[image, shuffle * count + fold]] = (shuffles as f64).recip();
             }
         }
-        for bank in &mut banks {
-            let fitted = bank.duals.dot(solver.gram);
-            for ((shuffle, image), value) in bank.held_out.indexed_iter_mut() {
+        let bank = |fits: Fits| {
+            let fitted = fits.coefficients.dot(&design.t());
+            let held_out = Array2::from_shape_fn((shuffles, n), |(shuffle, image)| {
                 let row = shuffle * count + folds.0[shuffle][image];
-                *value = fitted[[row, image]] + bank.intercepts[row];
+                fitted[[row, image]] + fits.intercepts[row]
+            });
+            Self {
+                dual: solver.is_dual(),
+                held_out,
+                mean_coefficients: shares.dot(&fits.coefficients),
+                mean_intercepts: shares.dot(&aview1(&fits.intercepts)),
+                fits,
             }
-            bank.mean_duals = shares.dot(&bank.duals);
-            bank.mean_intercepts = shares.dot(&aview1(&bank.intercepts)).to_vec();
+        };
+        solver.fit_without(targets, &held).into_iter().map(bank).collect()
+    }
+
+    fn weights(&self, coefficients: &Array2<f64>, basis: &Basis, sites: Slice) -> Array2<f64> {
+        match self.dual {
+            true => coefficients.dot(&basis.centred.slice_axis(Axis(1), sites)),
+            false => coefficients.slice_axis(Axis(1), sites).to_owned(),
         }
-        banks
+    }
+
+    /// The readout's weights for some of the sites.
+    pub fn mean_weights(&self, basis: &Basis, sites: Slice) -> Array2<f64> {
+        self.weights(&self.mean_coefficients, basis, sites)
     }
 
     /// The held-out prediction for each training image.
@@ -90,8 +76,8 @@ impl Bank {
     }
 
     pub fn readout(&self, basis: &Basis) -> Readout {
-        let weights = self.mean_duals.dot(&basis.centred);
-        let intercepts = (&aview1(&self.mean_intercepts) - &weights.dot(&basis.centre)).to_vec();
+        let weights = self.mean_weights(basis, (..).into());
+        let intercepts = (&self.mean_intercepts - &weights.dot(&basis.centre)).to_vec();
         Readout { weights, intercepts }
     }
 
@@ -113,8 +99,8 @@ impl Bank {
         trials: &Repeats,
         splits: &Splits,
     ) -> f64 {
-        let weights = self.duals.dot(&basis.centred);
-        let intercepts = &aview1(&self.intercepts) - &weights.dot(&basis.centre);
+        let weights = self.weights(&self.fits.coefficients, basis, (..).into());
+        let intercepts = &aview1(&self.fits.intercepts) - &weights.dot(&basis.centre);
         let count = folds.count();
         let predictions = trials.map(&|image, features| {
             let rows: Vec<usize> =

@@ -1,12 +1,15 @@
 //! How alike two states of a population are: site by site, by CKA, and by distances between objects.
 
-use super::random::Splits;
+use super::random::{Folds, Splits};
 use super::repeats::Repeats;
 use super::stats::{
-    ceiling, defined, mean, pearson, spearman, spearman_brown, standardise_columns, standardise_rows,
+    ceiling, defined, mean, pearson, ranks, spearman, spearman_brown, standardise_columns, standardise_rows,
 };
 use ndarray::{Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
+
+/// Half a million pairs: more add next to nothing to a rank correlation.
+const MOST_PAIRED: usize = 1024;
 
 /// Per site, the correlation over images of two `[image, site]` arrays.
 fn site_correlations(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Vec<f64> {
@@ -22,22 +25,20 @@ pub fn site_stability(conditions: [&Repeats; 2], splits: [&Splits; 2]) -> Vec<f6
 
 /// Linear CKA of two `[image, site]` arrays: plain, then debiased.
 pub fn cka(a: ArrayView2<f64>, b: ArrayView2<f64>) -> [f64; 2] {
-    let mut grams = [a.view(), b.view()].map(|means| {
-        let scores = standardise_columns(means, means);
-        scores.dot(&scores.t())
-    });
-    let alignment = |[a, b]: &[Array2<f64>; 2]| (a * b).sum() / (a.pow2().sum() * b.pow2().sum()).sqrt();
-    let plain = alignment(&grams);
-    for gram in &mut grams {
-        let n = gram.nrows() as f64;
-        gram.diag_mut().fill(0.0);
-        let shares = gram.sum_axis(Axis(0)) / (n - 2.0);
-        let level = shares.sum() / (n - 1.0);
-        for ((row, column), value) in gram.indexed_iter_mut().filter(|((row, column), _)| row != column) {
-            *value += level - shares[row] - shares[column];
-        }
-    }
-    [plain, alignment(&grams)]
+    let [a, b] = [a.view(), b.view()].map(|means| standardise_columns(means, means));
+    let n = a.nrows() as f64;
+    // The inner products of the two Gram matrices, by way of whichever matrices are smaller.
+    let plain = if a.nrows() <= a.ncols() {
+        let [a, b] = [&a, &b].map(|scores| scores.dot(&scores.t()));
+        [(&a, &b), (&a, &a), (&b, &b)].map(|(a, b)| (a * b).sum())
+    } else {
+        [(&a, &b), (&a, &a), (&b, &b)].map(|(a, b)| a.t().dot(b).pow2().sum())
+    };
+    // A centred Gram matrix's rows sum to zero, so debiasing needs only its diagonal.
+    let [a, b] = [a, b].map(|scores| scores.pow2().sum_axis(Axis(1)));
+    let bias = [(&a, &b), (&a, &a), (&b, &b)]
+        .map(|(a, b)| (n * a.dot(b) - a.sum() * b.sum() / (n - 1.0)) / (n - 2.0));
+    [plain, [0, 1, 2].map(|pair| plain[pair] - bias[pair])].map(|[ab, aa, bb]| ab / (aa * bb).sqrt())
 }
 
 /// The corrected CKA between a condition's halves: plain, then debiased.
@@ -51,12 +52,20 @@ pub fn cka_reliability(trials: &Repeats, splits: &Splits) -> [f64; 2] {
     [0, 1].map(|kind| mean(&values.iter().map(|value| value[kind]).collect::<Vec<_>>()))
 }
 
-/// The distances between all pairs of `[object, site]` patterns, each standardised first.
+/// The distances between all pairs of `[object, site]` patterns, each standardised first. Many
+/// objects are first dealt into groups, always alike, and paired within those.
 pub fn rdm(mut patterns: Array2<f64>) -> Vec<f64> {
     standardise_rows(&mut patterns);
-    let (gram, n) = (patterns.dot(&patterns.t()), patterns.nrows());
-    let pairs = (0..n).flat_map(|i| (i + 1..n).map(move |j| (i, j)));
-    pairs.map(|(i, j)| (gram[[i, i]] + gram[[j, j]] - 2.0 * gram[[i, j]]).max(0.0).sqrt()).collect()
+    let objects = patterns.nrows();
+    let groups = Folds::draw(0, objects, objects.div_ceil(MOST_PAIRED), 1);
+    let within = |group: usize| {
+        let members: Vec<usize> = (0..objects).filter(|&object| groups.0[0][object] == group).collect();
+        let patterns = patterns.select(Axis(0), &members);
+        let (gram, n) = (patterns.dot(&patterns.t()), members.len());
+        let pairs = (0..n).flat_map(move |i| (i + 1..n).map(move |j| (i, j)));
+        pairs.map(move |(i, j)| (gram[[i, i]] + gram[[j, j]] - 2.0 * gram[[i, j]]).max(0.0).sqrt())
+    };
+    (0..groups.count()).flat_map(within).collect()
 }
 
 /// The `count` sites whose odd and even repetitions agree best, ascending.
@@ -82,9 +91,9 @@ pub struct Tolerance {
 impl Tolerance {
     /// From each state's odd and even means, `[object, site]`.
     pub fn between(a: [Array2<f64>; 2], b: [Array2<f64>; 2]) -> Self {
-        let ([a1, a2], [b1, b2]) = (a.map(rdm), b.map(rdm));
-        let raw = (spearman(&a1, &b2) + spearman(&a2, &b1)) / 2.0;
-        let steady = (spearman(&a1, &a2) + spearman(&b1, &b2)) / 2.0;
+        let [[a1, a2], [b1, b2]] = [a, b].map(|halves| halves.map(|half| ranks(&rdm(half)).0));
+        let raw = (pearson(&a1, &b2) + pearson(&a2, &b1)) / 2.0;
+        let steady = (pearson(&a1, &a2) + pearson(&b1, &b2)) / 2.0;
         let corrected = defined((raw / steady).clamp(-1.0, 1.0)).filter(|_| steady > 0.0);
         Self { raw: defined(raw), reliability: defined(steady), corrected }
     }

@@ -1,6 +1,8 @@
 //! The arithmetic, on plain arrays. Random choices are arguments, and an undefined value is NaN.
 
 mod bank;
+mod by_images;
+mod by_sites;
 mod decay;
 mod geometry;
 mod inference;
@@ -12,7 +14,7 @@ mod ridge;
 mod sequence;
 mod stats;
 
-pub use bank::{Bank, Basis, Readout};
+pub use bank::{Bank, Readout};
 pub use decay::{Exponential, fit_exponentials};
 pub use geometry::{Tolerance, cka, cka_reliability, noise_ceiling, rdm, site_stability, top_sites};
 pub use inference::{Tests, t_test_below};
@@ -20,7 +22,7 @@ pub use normalise::{Normalisation, Scaler};
 pub use pls::neuralize;
 pub use random::{Folds, Splits, stream};
 pub use repeats::Repeats;
-pub use ridge::{Ridge, Solver};
+pub use ridge::{Basis, Fits, MOST_IMAGES_WITH_ANY_SITES, Ridge, Solver};
 pub use sequence::{confidence_sequence, half_width};
 pub use stats::{
     ceiling, correlation_interval, defined, mean, median, pearson, sd, slope, spearman, spearman_brown,

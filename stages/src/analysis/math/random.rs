@@ -36,6 +36,10 @@ impl Folds {
         Self(shuffled(seed, "folds", (0..images).map(|image| image % folds).collect(), shuffles))
     }
 
+    pub fn fits(&self) -> usize {
+        self.0.len() * self.count()
+    }
+
     /// Folds per shuffle.
     pub fn count(&self) -> usize {
         self.0[0].iter().max().map_or(0, |last| last + 1)

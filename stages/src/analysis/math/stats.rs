@@ -48,11 +48,11 @@ pub fn slope(y: &[f64], x: &[f64]) -> f64 {
 
 /// Ranks from 1, ties averaged, and the size of each group of equal values.
 pub(super) fn ranks(values: &[f64]) -> (Vec<f64>, Vec<usize>) {
-    let mut order: Vec<usize> = (0..values.len()).collect();
-    order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
+    let mut order: Vec<(f64, usize)> = values.iter().copied().zip(0..).collect();
+    order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     let (mut ranks, mut groups, mut below) = (vec![0.0; values.len()], Vec::new(), 0);
-    for group in order.chunk_by(|&a, &b| values[a] == values[b]) {
-        for &index in group {
+    for group in order.chunk_by(|a, b| a.0 == b.0) {
+        for &(_, index) in group {
             ranks[index] = below as f64 + (group.len() + 1) as f64 / 2.0;
         }
         below += group.len();

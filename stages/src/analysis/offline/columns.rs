@@ -3,10 +3,11 @@
 use crate::analysis::AnalysisSettings;
 use crate::analysis::decoder::Accuracy;
 use crate::analysis::math::{Basis, Readout, Repeats, Tests, defined, mean, pearson, stream};
-use crate::analysis::model::{SIGNAL_P, check_image_count, fit_targets};
+use crate::analysis::model::{SIGNAL_P, check_size, fit_targets};
 use crate::analysis::study::{Study, UNADAPTED};
 use crate::stimuli::Stimulus;
 use anyhow::{Context, Result, ensure};
+use ndarray::Array2;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -66,7 +67,7 @@ pub(super) fn decode_column(
 ) -> Result<ColumnDecoding> {
     check_column(study, column)?;
     let trials = features[UNADAPTED].select_images(&|image, _| cell(&study.images[image], column).is_some());
-    check_image_count(trials.ids.len(), &format!("column `{column}`"))?;
+    check_size(trials.ids.len(), trials.sites(), &format!("column `{column}`"))?;
     let cells: Vec<String> =
         trials.ids.iter().filter_map(|&image| cell(&study.images[image], column)).collect();
     let basis = Basis::new(trials.means());
@@ -147,8 +148,11 @@ fn class_permutation_p(basis: &Basis, mut labels: Vec<usize>, classes: usize, se
     let mut sizes = vec![0.0; classes];
     labels.iter().for_each(|&label| sizes[label] += 1.0);
     let between_classes = |labels: &[usize]| -> f64 {
-        let same = basis.gram.indexed_iter().filter(|((a, b), _)| labels[*a] == labels[*b]);
-        same.map(|((a, _), product)| product / sizes[labels[a]]).sum()
+        let mut sums = Array2::<f64>::zeros((classes, basis.centred.ncols()));
+        for (image, &label) in basis.centred.rows().into_iter().zip(labels) {
+            sums.row_mut(label).scaled_add(1.0, &image);
+        }
+        sums.rows().into_iter().zip(&sizes).map(|(sum, size)| sum.dot(&sum) / size).sum()
     };
     let (real, mut rng) = (between_classes(&labels), stream(seed, "classes"));
     let as_good = (0..PERMUTATIONS).filter(|_| {

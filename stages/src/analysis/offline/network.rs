@@ -6,7 +6,7 @@ use super::population::Spread;
 use crate::analysis::AnalysisSettings;
 use crate::analysis::decoder::{Accuracy, Axes};
 use crate::analysis::math::{Basis, Folds, Repeats, Tests, neuralize, standardise_rows, stream, varies};
-use crate::analysis::model::{Fitted, check_image_count, fit_targets};
+use crate::analysis::model::{Fitted, check_size, fit_targets};
 use crate::analysis::study::{Study, UNADAPTED, contrasts};
 use crate::stimuli::Stimuli;
 use anyhow::{Result, ensure};
@@ -87,7 +87,7 @@ pub fn analyze_features(
 ) -> Result<Network> {
     settings.validate()?;
     let (images, units) = features.values.dim();
-    check_image_count(images, &features.name)?;
+    check_size(images, units, &features.name)?;
     let targets = features.targets();
     ensure!(
         targets[0].len() == images,
@@ -129,8 +129,7 @@ fn suppression(
     for (mut shares, fit) in shares.rows_mut().into_iter().zip(fits) {
         for start in (0..units).step_by(2048) {
             let part = start..units.min(start + 2048);
-            let weights =
-                fit.bank.mean_duals.slice(s![..images, ..]).dot(&basis.centred.slice(s![.., part.clone()]));
+            let weights = fit.bank.mean_weights(basis, part.clone().into()).slice_move(s![..images, ..]);
             let products = weights * features.values.slice(s![.., part.clone()]);
             shares.slice_mut(s![part]).assign(&(products.sum_axis(Axis(0)) / images as f64));
         }
@@ -186,11 +185,14 @@ pub(super) fn neuralization(
     };
     let (images, rows): (Vec<usize>, Vec<usize>) =
         neural[UNADAPTED].ids.iter().filter(everywhere).filter_map(with_features).unzip();
-    check_image_count(
+    check_size(
         images.len(),
+        features.values.ncols(),
         &format!("{}, among the images shown in every condition,", features.name),
     )?;
-    let shared = |condition: &Repeats| condition.select_images(&|image, _| images.contains(&image)).means();
+    let shared = |condition: &Repeats| {
+        condition.select_images(&|image, _| images.binary_search(&image).is_ok()).means()
+    };
     let states: Vec<Array2<f64>> = neural.iter().map(shared).collect();
     let (values, [x, y]) = (features.values.select(Axis(0), &rows), study.targets(&images));
     let folds = Folds::draw(
