@@ -63,6 +63,8 @@ pub struct Detector {
     pub multipliers: Receiver<f32>,
     pub output: Producer<Detected>,
     pub tap: Box<dyn Tap>,
+    /// The subjects of what was wrong with the last recording.
+    pub troubles: Vec<String>,
 }
 
 impl Detector {
@@ -98,7 +100,10 @@ impl Detector {
                         self.detect(current, &slot.block, arrived);
                     }
                 }
-                VoltageEvent::Ended => self.end(current.take()),
+                VoltageEvent::Ended => {
+                    self.end(current.take());
+                    unsaved = None;
+                }
             }
             input.give_back(slot);
             self.tend(&mut current, &mut unsaved)?;
@@ -151,13 +156,12 @@ impl Detector {
 
     /// A recording that the settings do not fit is passed over loudly: the next may be put right.
     fn begin(&mut self, info: RecordingInfo) -> Result<Option<Current>> {
-        const KEY: &str = "amplifier.recording";
-        let (mut extractor, mut records) =
+        let (mut extractor, records) =
             match detection::begin(&self.config, &self.arrays, self.next_recording, info) {
                 Ok(begun) => begun,
                 Err(error) => {
-                    let notice = Notice::alarm(KEY, format!("This recording cannot be used: {error:#}"));
-                    self.send(Step::Records(vec![Record::Notice(notice)]), |_| {});
+                    let message = format!("This recording cannot be used: {error:#}");
+                    self.introduce(vec![Record::Notice(Notice::alarm("amplifier.recording", message))]);
                     return Ok(None);
                 }
             };
@@ -169,9 +173,19 @@ impl Detector {
         };
         self.next_recording =
             self.next_recording.checked_add(1).context("a session holds at most 65,535 recordings")?;
-        records.push(Record::Notice(Notice::info(KEY, "")));
-        self.send(Step::Records(records), |_| {});
+        self.introduce(records);
         Ok(Some(Current { start, extractor }))
+    }
+
+    /// Sends a recording's first records, and ends the last one's troubles unless it has them too.
+    fn introduce(&mut self, mut records: Vec<Record>) {
+        let key = |record: &Record| {
+            if let Record::Notice(notice) = record { Some(notice.key.clone()) } else { None }
+        };
+        let before = std::mem::replace(&mut self.troubles, records.iter().filter_map(key).collect());
+        let over = before.iter().filter(|key| !self.troubles.contains(key));
+        records.extend(over.map(|key| Record::Notice(Notice::info(key, ""))));
+        self.send(Step::Records(records), |_| {});
     }
 
     fn checkpoint(&mut self, current: &mut Current) {

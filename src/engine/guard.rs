@@ -22,7 +22,8 @@ pub struct Watch {
     pub publisher: Publisher,
     pub outputs: Vec<AbortLine>,
     pub present: Present,
-    pub task: Receiver<(TaskEvent, f64)>,
+    /// `None` if the task's events come in order with the gaze.
+    pub task: Option<Receiver<(TaskEvent, f64)>>,
     pub hub: Mailbox<News>,
     pub shared: Arc<Shared>,
 }
@@ -119,7 +120,7 @@ impl Watch {
         let sample = self.mapper.map(sample, now_s)?;
         self.present.see(sample.time_s, now_s);
         let mut broken = self.guard.gaze(&sample);
-        if broken.is_some() && self.present.in_burst {
+        if broken.is_some() && self.present.in_burst && self.task.is_some() {
             std::thread::sleep(OVERTAKEN);
             self.catch_up(arrived);
             while let Some(withdrawn) = self.guard.withdrawn() {
@@ -131,7 +132,7 @@ impl Watch {
     }
 
     fn catch_up(&mut self, woke: Instant) {
-        let events: Vec<_> = self.task.try_iter().collect();
+        let events: Vec<_> = self.task.iter().flat_map(Receiver::try_iter).collect();
         events.iter().for_each(|(event, _)| self.present.hear(event));
         events.iter().for_each(|(event, arrived_s)| self.event(event, *arrived_s, woke));
     }

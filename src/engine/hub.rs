@@ -278,13 +278,10 @@ impl Hub {
         match &action {
             // The detector records it, with the sample from which it applies.
             &Action::Threshold { multiplier } => {
-                if self.multipliers.try_send(multiplier).is_err() {
-                    self.record(Record::Notice(Notice::warning(
-                        "threshold",
-                        "The threshold was not changed; try again.",
-                    )));
-                }
-                return;
+                return self.record(Record::Notice(match self.multipliers.try_send(multiplier) {
+                    Ok(()) => Notice::info("threshold", ""),
+                    Err(_) => Notice::warning("threshold", "The threshold was not changed; try again."),
+                }));
             }
             Action::CloseBlock => self.hear(Input::CloseBlock),
             Action::Acknowledge { key } => self.state.alarms.acknowledge(key),

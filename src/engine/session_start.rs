@@ -81,9 +81,7 @@ impl Stages {
                 &evidence,
                 &decided,
             ),
-            calibration: session
-                .last_body("calibration")?
-                .map_or_else(|| read_calibration(&config.gaze), |saved| Ok(Some(saved)))?,
+            calibration: calibration_to_resume(&session, config)?,
             worker: Worker {
                 name: day_name(writer.path()),
                 setup,
@@ -104,6 +102,12 @@ impl Stages {
         let Current { start, extractor } = self.interrupted.as_ref()?;
         Some(Resume { origin: start.info.origin.clone(), sample: extractor.consumed().unwrap_or(i64::MIN) })
     }
+}
+
+/// The last one in force, unless the rig file now names one that the session has not had.
+fn calibration_to_resume(session: &Session, config: &Config) -> Result<Option<Calibration>> {
+    let mut stored: Vec<Calibration> = session.bodies("calibration")?;
+    Ok(read_calibration(&config.gaze)?.filter(|named| !stored.contains(named)).or(stored.pop()))
 }
 
 fn unwatched_trial(heard: &[Heard], last_gaze_s: Option<f64>) -> Option<Break> {

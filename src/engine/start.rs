@@ -105,6 +105,7 @@ impl Engine {
             multipliers: multipliers_out,
             output: detected,
             tap,
+            troubles: Vec::new(),
         };
         threads.push(shared.spawn("detector", || detector.run(voltage_out, detector_bell))?);
 
@@ -118,7 +119,7 @@ impl Engine {
                 publisher,
                 outputs: inputs.aborts,
                 present: Default::default(),
-                task,
+                task: inputs.task.is_some().then_some(task),
                 hub: news.clone(),
                 shared: shared.clone(),
             };

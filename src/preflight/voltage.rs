@@ -191,7 +191,7 @@ impl Probe {
         let rate_hz = self.info.sample_rate_hz;
         let seconds = (span.end - span.start) as f64 / rate_hz;
         let line = &config.onsets.digital_line;
-        if self.info.digital_inputs.iter().all(|input| !input.name.eq_ignore_ascii_case(line)) {
+        if self.info.digital_inputs.iter().all(|input| input.name != *line) {
             list.fail(
                 "pulses",
                 format!("{line} is not there. Enable it in RHX, or set `onsets.digital_line`."),

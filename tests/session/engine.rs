@@ -3,13 +3,14 @@
 use crate::common::{json, wait_until};
 use crate::day::{Day, spikes};
 use spikeloop::config::Config;
-use spikeloop::engine::{Engine, Observer, Opening, Options};
+use spikeloop::engine::{Engine, Health, Observer, Opening, Options};
 use spikeloop::record::Action;
 use spikeloop::signal::Signal;
 use spikeloop::store::Session;
-use spikeloop_devices::amplifier::Block;
+use spikeloop_devices::amplifier::{Block, RecordingInfo};
 use spikeloop_devices::clock::Clock;
 use spikeloop_devices::intan::{Format, Writer, WriterOptions, controller_info};
+use std::sync::{Arc, Mutex};
 
 fn start(day: &Day, opening: Opening, observers: Vec<Box<dyn Observer>>) -> Engine {
     let config = Config::load(Some(&day.path("live.toml")), &[]).unwrap();
@@ -91,4 +92,30 @@ fn the_operators_actions_are_recorded_and_replay() {
     assert!(spikes(&live) == spikes(&again));
     assert!(spikes(&live).len() < spikes(&day.replay("plain.spikeloop", "")).len());
     assert_eq!(again.day(&Default::default()).unwrap().excluded, ["A-003"]);
+}
+
+#[test]
+fn a_recording_that_is_put_right_ends_the_warning_about_the_last_one() {
+    struct Standing(Arc<Mutex<Vec<String>>>);
+    impl Observer for Standing {
+        fn health(&mut self, health: &Health) {
+            *self.0.lock().unwrap() = health.alarms.iter().map(|alarm| alarm.notice.key.clone()).collect();
+        }
+    }
+    let (day, keys) = (Day::short(), Arc::new(Mutex::new(Vec::new())));
+    let engine = start(&day, Opening::New, vec![Box::new(Standing(keys.clone()))]);
+    let sound = controller_info(20_000.0, 16, 16);
+    let without_lines = RecordingInfo { digital_inputs: Vec::new(), ..sound.clone() };
+    for (name, info, warns) in [("a", without_lines, true), ("b", sound, false)] {
+        let options = WriterOptions { base_name: name.into(), ..WriterOptions::new(Format::Traditional) };
+        let (mut writer, mut flat) =
+            (Writer::create(&day.path("live"), &info, options).unwrap(), Block::default());
+        wait_until("the warning has come or gone", || {
+            flat.reshape(&info, flat.end(), 512);
+            writer.write(&flat).unwrap();
+            keys.lock().unwrap().contains(&"onsets.digital_line".to_owned()) == warns
+        });
+        writer.finish().unwrap();
+    }
+    engine.stop().unwrap();
 }

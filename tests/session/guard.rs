@@ -3,7 +3,7 @@
 use crate::common::{Running, spikeloop, wait_until};
 use serde_json::json;
 use serialport::SerialPort;
-use spikeloop::fixation::{Break, BreakReason};
+use spikeloop::fixation::{Break, BreakReason, Calibration};
 use spikeloop::store::Session;
 use spikeloop::trials::Input;
 use spikeloop_devices::messages::Sender;
@@ -105,4 +105,18 @@ fn images_outside_trials_and_gaze_on_another_clock_are_alarms() {
             .all(|alarm| running.log().contains(alarm))
     });
     running.stop();
+}
+
+#[test]
+fn a_resumed_session_takes_up_a_calibration_that_was_repeated() {
+    let bench = Bench::new("");
+    for (options, scale) in [(&[][..], 1.0), (&["--resume"], 2.0)] {
+        let weights = [[0, 1, 0, 0, 0, 0], [0, 0, 1, 0, 0, 0]];
+        let eye = json!({ "centre": [0, 0], "scale": [scale, scale], "weights": weights, "targets": [] });
+        let saved = json!({ "units": "degrees", "eyes": [eye, null] }).to_string();
+        std::fs::write(bench.folder.path().join("eye.json"), saved).unwrap();
+        bench.run(&[options, &["--set", "gaze.calibration=eye.json"]].concat()).stop();
+        let in_force: Calibration = bench.session().last_body("calibration").unwrap().unwrap();
+        assert_eq!(in_force.eyes[0].as_ref().unwrap().scale, [scale; 2]);
+    }
 }

@@ -53,6 +53,7 @@ pub struct Follower {
     events: VecDeque<AmplifierEvent>,
     /// The trouble last reported, and since when there has been any.
     trouble: Option<(String, f64)>,
+    skipped: u32,
     last_data: Instant,
     next_look: Instant,
     next_wide_look: Instant,
@@ -73,6 +74,7 @@ impl Follower {
             pending: BTreeSet::new(),
             events: VecDeque::new(),
             trouble: None,
+            skipped: 0,
             last_data: now,
             next_look: now,
             next_wide_look: now,
@@ -292,7 +294,10 @@ impl Follower {
         self.pending.retain(|pending| pending > entry);
         self.watch.claim(entry);
         for error in skipped {
-            self.tell(Notice::alarm("amplifier.skipped", format!("A file was left out: {error:#}")));
+            // Each has its own subject, or acknowledging one would silence the next.
+            self.skipped += 1;
+            let key = format!("amplifier.skipped.{}", self.skipped);
+            self.tell(Notice::alarm(&key, format!("A file was left out: {error:#}")));
         }
     }
 
