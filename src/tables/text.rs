@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use csv::{StringRecord, Terminator};
 use encoding_rs_io::DecodeReaderBytes;
 use std::fs::File;
-use std::io::{Read, Take};
+use std::io::{BufRead, BufReader, Cursor, Read, Take};
 use std::path::Path;
 
 pub(super) const MAX_ROW_BYTES: u64 = 8 << 20;
@@ -28,6 +28,19 @@ pub(super) fn open(path: &Path, max_bytes: u64) -> Result<impl Read> {
     Ok(DecodeReaderBytes::new(file).take(max_bytes + 1))
 }
 
+/// Whichever way its lines end. It is many times quicker than reading the rows.
+pub(super) fn count_lines(path: &Path, max_bytes: u64) -> Result<u64> {
+    let (mut text, mut counts) = (BufReader::with_capacity(1 << 16, open(path, max_bytes)?), [0; 2]);
+    while let piece @ [_, ..] = text.fill_buf().with_context(|| not_text(path))? {
+        for (count, end) in counts.iter_mut().zip(*b"\n\r") {
+            *count += u64::from(piece.iter().map(|&byte| u32::from(byte == end)).sum::<u32>());
+        }
+        let length = piece.len();
+        text.consume(length);
+    }
+    Ok(counts[0].max(counts[1]))
+}
+
 pub(super) fn check_size(path: &Path, bytes: u64, max_bytes: u64) -> Result<()> {
     let (name, megabytes) = (path.display(), max_bytes >> 20);
     ensure!(bytes <= max_bytes, "{name} is over the limit of {megabytes} MB; is it the right file?");
@@ -45,11 +58,11 @@ pub(super) struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     /// The text is `start` and then `rest`.
-    pub fn new(path: &'a Path, start: &'a [u8], rest: impl Read + 'a, delimiter: u8) -> Self {
+    pub fn new(path: &'a Path, start: impl AsRef<[u8]> + 'a, rest: impl Read + 'a, delimiter: u8) -> Self {
         // Left to find line ends itself, the library would miscount the lines of a Windows file.
-        let mut from_break = start.iter().skip_while(|byte| !b"\r\n".contains(byte));
+        let mut from_break = start.as_ref().iter().skip_while(|byte| !b"\r\n".contains(byte));
         let is_cr_alone = from_break.next() == Some(&b'\r') && from_break.next() != Some(&b'\n');
-        let text: Box<dyn Read> = Box::new(start.chain(rest).chain(END.as_bytes()));
+        let text: Box<dyn Read> = Box::new(Cursor::new(start).chain(rest).chain(END.as_bytes()));
         let reader = csv::ReaderBuilder::new()
             .has_headers(false)
             .flexible(true)
@@ -60,7 +73,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Fills `row`, and returns the line on which it ends.
-    pub fn next(&mut self, row: &mut StringRecord) -> Result<Option<u32>> {
+    pub fn next(&mut self, row: &mut StringRecord) -> Result<Option<u64>> {
         let (name, start) = (self.path.display(), self.line() + 1);
         self.reader.get_mut().set_limit(MAX_ROW_BYTES);
         let is_read = self.reader.read_record(row);
@@ -81,8 +94,16 @@ impl<'a> Rows<'a> {
         self.reader.position().byte()
     }
 
-    fn line(&self) -> u32 {
+    fn line(&self) -> u64 {
         let position = self.reader.position();
-        (position.line() - 1).max(position.record()) as u32
+        (position.line() - 1).max(position.record())
     }
+}
+
+/// Removes what only protects a cell: spaces, quotes after a space, and the apostrophe that keeps
+/// a spreadsheet from running it as a formula.
+pub(super) fn unescape(cell: &str) -> &str {
+    let cell = cell.trim();
+    let cell = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell);
+    cell.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(cell)
 }

@@ -1,10 +1,11 @@
 use crate::{assert_refused, file, mutations};
 use spikeloop::stimuli::Stimuli;
-use spikeloop::tables::{read_events, read_responses, read_stimuli};
-use spikeloop_devices::events::{StimulusId, TaskEvent, TaskEventKind};
+use spikeloop::tables::{read_events, read_gaze, read_responses, read_stimuli};
+use spikeloop_devices::events::{Eye, GazeSample, StimulusId, TaskEvent, TaskEventKind};
 
 const STIMULI: &str = "stimulus,x_deg,y_deg,object\n7,-1.5,0.25,bear\ncafé,2,1.125,car\n";
 const EVENTS: &str = "time_s,stimulus,condition,block,valid\n1.5,7,,1,true\n2.25,café,left,2,false\n";
+const GAZE: &str = "time_s,x_deg,y_deg\n1,-0.5,2\n1.125,,\n1.25,3,1.5\n";
 
 fn stimuli(text: impl AsRef<[u8]>) -> anyhow::Result<Stimuli> {
     read_stimuli(file(".csv", text).path())
@@ -12,6 +13,15 @@ fn stimuli(text: impl AsRef<[u8]>) -> anyhow::Result<Stimuli> {
 
 fn events(text: impl AsRef<[u8]>) -> anyhow::Result<Vec<TaskEvent>> {
     read_events(file(".csv", text).path())
+}
+
+fn gaze(text: impl AsRef<[u8]>) -> anyhow::Result<Vec<GazeSample>> {
+    let mut samples = Vec::new();
+    read_gaze(file(".csv", text).path(), |sample| {
+        samples.push(sample);
+        Ok(())
+    })?;
+    Ok(samples)
 }
 
 fn as_people_save_it(clean: &str) -> Vec<Vec<u8>> {
@@ -48,6 +58,24 @@ fn saved_forms_read_as_the_clean_one() {
     }
     for saved in as_people_save_it(EVENTS) {
         assert_eq!(events(&saved).unwrap(), events(EVENTS).unwrap(), "{}", String::from_utf8_lossy(&saved));
+    }
+}
+
+#[test]
+fn gaze_is_read_a_row_at_a_time_by_the_same_rules() {
+    let clean = [(1.0, Eye::At([-0.5, 2.0])), (1.125, Eye::Lost), (1.25, Eye::At([3.0, 1.5]))]
+        .map(|(time_s, eye)| GazeSample { time_s, eyes: [eye, Eye::Untracked] });
+    for saved in as_people_save_it(GAZE) {
+        assert_eq!(gaze(&saved).unwrap(), clean, "{}", String::from_utf8_lossy(&saved));
+    }
+    let tabbed = |rows: &str| gaze(format!("time_s\tx_deg\ty_deg\n{rows}"));
+    assert_eq!(tabbed("1,125\t0\t0\n1,25\t0\t0\n").unwrap()[0].time_s, 1.125);
+    assert_refused(tabbed("1,125\t0\t0\n1,250\t0\t0\n"), &["line 2", "thousands"]);
+    assert_refused(tabbed("1\t0,5\t0\n2\t0.5\t0\n"), &["line 2", "x_deg", "decimal mark"]);
+    assert_refused(tabbed("1\t0\t0\n\t0\t0\n"), &["line 3", "`time_s` has no value"]);
+    assert_refused(tabbed(""), &["no rows"]);
+    for error in mutations(GAZE, 500).filter_map(|damaged| gaze(damaged).err()) {
+        assert!(format!("{error:#}").contains("données du jour"), "{error:#}");
     }
 }
 
