@@ -4,6 +4,7 @@
 //! clocks. The other modules feed them and carry their results away.
 
 pub mod arrays;
+pub mod behaviour;
 pub mod cli;
 pub mod conclude;
 pub mod config;
@@ -11,6 +12,7 @@ pub mod detection;
 pub mod engine;
 pub mod export;
 pub mod gaze_file;
+pub mod heard;
 pub mod output;
 pub mod preflight;
 pub mod publish;

@@ -2,14 +2,14 @@
 
 use super::terminal::Printer;
 use crate::config::{Config, Override};
-use crate::fixation::{Calibration, GazeSettings, GazeUnits, target_fixations};
+use crate::fixation::{Calibration, GazeSettings, GazeUnits, RecordedGaze, target_fixations};
+use crate::gaze_file::{RawGaze, Spool};
+use crate::output;
 use crate::store::Session;
 use crate::tables::Table;
 use crate::task_files::{self, has_extension};
-use crate::trials::Input;
-use crate::{gaze_file, output};
 use anyhow::{Context, Result, bail, ensure};
-use spikeloop_devices::events::{GazeSample, TaskEvent, TaskEventKind};
+use spikeloop_devices::events::{TaskEvent, TaskEventKind};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -60,31 +60,24 @@ fn from_session(args: &Args) -> Result<Calibration> {
         Some(path) => Config::load(Some(path), &args.set)?,
         None => stored.with(&args.set)?,
     };
-    let task_event = |input| if let Input::Task(event) = input { Some(event) } else { None };
-    let events: Vec<_> = session.heard()?.into_iter().filter_map(|heard| task_event(heard.input)).collect();
-    let mut gaze = Vec::new();
-    session.for_each_gaze(|samples| {
-        gaze.extend_from_slice(samples);
-        Ok(())
-    })?;
-    fit_latest(&config.gaze, GazeUnits::Degrees, &events, &gaze)
+    fit_latest(&config.gaze, GazeUnits::Degrees, &session.task_events()?, &session)
 }
 
 fn from_files(args: &Args) -> Result<Calibration> {
     let config = Config::load(args.config.as_deref(), &args.set)?;
-    let from_mworks =
-        |path: &Path, with_gaze| task_files::read(&[path.into()], &config.task.mworks, with_gaze);
+    let mut spool = Spool::near(args.out.as_deref());
+    let from_mworks = |path: &Path, gaze| task_files::read(&[path.into()], &config.task.mworks, gaze);
     let events = match &args.targets {
-        Some(path) if has_extension(path, "mwk2") => from_mworks(path, false)?.events,
+        Some(path) if has_extension(path, "mwk2") => from_mworks(path, None)?.events,
         Some(path) => read_targets(path)?,
         None if has_extension(&args.input, "mwk2") => {
-            let files = from_mworks(&args.input, true)?;
-            return fit_latest(&config.gaze, GazeUnits::Degrees, &files.events, &files.gaze);
+            let events = from_mworks(&args.input, Some(&mut spool))?.events;
+            return fit_latest(&config.gaze, GazeUnits::Degrees, &events, &spool);
         }
         None => bail!("a gaze file needs --targets, which say where the animal was to look and when"),
     };
-    let (units, gaze) = gaze_file::read_raw(&args.input, &config.gaze, &events)?;
-    fit_latest(&config.gaze, units, &events, &gaze)
+    let gaze = RawGaze::read(&args.input, &config.gaze, &events, spool)?;
+    fit_latest(&config.gaze, gaze.units, &events, &gaze)
 }
 
 /// The calibration that was in force at the end: the last one that succeeded.
@@ -92,9 +85,9 @@ fn fit_latest(
     settings: &GazeSettings,
     units: GazeUnits,
     events: &[TaskEvent],
-    gaze: &[GazeSample],
+    gaze: &dyn RecordedGaze,
 ) -> Result<Calibration> {
-    let all = target_fixations(settings, events, gaze);
+    let all = target_fixations(settings, events, gaze)?;
     let fits = all.iter().map(|fixations| Calibration::fit(settings, units, fixations));
     fits.reduce(|earlier, later| if later.is_ok() || earlier.is_err() { later } else { earlier })
         .with_context(|| {

@@ -1,12 +1,14 @@
 //! `spikeloop replay`.
 
 use super::terminal::{Interrupt, Printer, progress_bar, say};
+use crate::analysis::Day;
+use crate::behaviour::Behaviour;
 use crate::config::{Config, Override};
 use crate::publish::describe;
 use crate::record::Record;
-use crate::replay::{Behaviour, Progress, replay};
+use crate::replay::{Progress, replay};
 use crate::store::{Session, Setup, Writer};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use spikeloop_devices::intan::find_recordings_in;
 use std::path::PathBuf;
@@ -45,7 +47,7 @@ pub struct Args {
 pub fn run(args: Args, printer: Printer) -> Result<()> {
     let setup = setup(&args)?;
     let recordings = find_recordings_in(&args.recordings)?;
-    let behaviour = Behaviour::read(&setup, &args.events, args.gaze.as_deref())?;
+    let behaviour = Behaviour::read(&setup.config, &args.events, args.gaze.as_deref(), &args.out)?;
     let total =
         recordings.iter().map(|recording| recording.sample_count() * recording.info().channels.len() as u64);
     let mut progress =
@@ -65,13 +67,39 @@ fn setup(args: &Args) -> Result<Setup> {
         let config = Config::load(args.config.as_deref(), &args.set)?;
         return Setup::read(Config { stimuli: stimuli.or(config.stimuli), ..config }, &args.baseline);
     };
-    let stored = Session::open(live)?.setup()?;
+    let live = Session::open(live)?;
+    let stored = live.setup()?;
     let named = Setup::read(Config { stimuli, ..stored.config.with(&args.set)? }, &args.baseline)?;
-    Ok(Setup {
-        stimuli: if args.stimuli.is_some() { named.stimuli } else { stored.stimuli },
-        earlier: if args.baseline.is_empty() { stored.earlier } else { named.earlier },
-        config: named.config,
-    })
+    let earlier = if args.baseline.is_empty() {
+        stored
+            .earlier
+            .into_iter()
+            .map(|day| counted_like(day, &named.config, &live))
+            .collect::<Result<_>>()?
+    } else {
+        named.earlier
+    };
+    let stimuli = if args.stimuli.is_some() { named.stimuli } else { stored.stimuli };
+    Ok(Setup { stimuli, earlier, config: named.config })
+}
+
+/// An earlier day of the session `live`, as `--baseline` would give it. The session keeps only its
+/// counts, so another window or onset needs the day's own file.
+fn counted_like(day: Day, today: &Config, live: &Session) -> Result<Day> {
+    if day.origin.as_ref().is_none_or(|origin| origin.counting.compare(&day.name, &today.counting()).is_ok())
+    {
+        return Ok(day);
+    }
+    let own = live.earlier_session(&day).with_context(|| {
+        format!(
+            "{} was run with {}, which must be counted again from its own file; put that file beside it, or \
+             name it with --baseline",
+            live.path().display(),
+            day.name
+        )
+    })?;
+    let setup = Setup::read(Config { stimuli: None, ..today.clone() }, &[own.path().to_owned()])?;
+    Ok(Day { name: day.name, ..setup.earlier.into_iter().next().context("the earlier day has gone")? })
 }
 
 struct Shown {

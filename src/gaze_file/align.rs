@@ -1,7 +1,7 @@
 //! Finds the task's time for each moment of a tracker's file.
 
 use anyhow::{Result, bail, ensure};
-use spikeloop_devices::events::{TaskEvent, TaskEventKind};
+use spikeloop_devices::events::{GazeSample, TaskEvent, TaskEventKind};
 use statrs::statistics::{Data, Median};
 
 /// A message may be sent a frame early or late.
@@ -95,8 +95,29 @@ impl Offsets {
         Self(ends.collect())
     }
 
-    pub fn at(&self, tracker_s: f64) -> f64 {
-        let next = self.0.partition_point(|anchor| anchor.0 <= tracker_s);
+    /// Puts samples on the task's clock.
+    pub fn apply(&self, samples: &mut [GazeSample]) {
+        let (mut next, mut between_s) = (0, 0.0..0.0);
+        for GazeSample { time_s, .. } in samples {
+            // Thousands in a row lie between the same two anchors.
+            if !between_s.contains(time_s) {
+                next = self.next_after(*time_s);
+                between_s = *time_s..self.0.get(next).map_or(f64::INFINITY, |anchor| anchor.0);
+            }
+            *time_s += self.before(next, *time_s);
+        }
+    }
+
+    fn at(&self, tracker_s: f64) -> f64 {
+        self.before(self.next_after(tracker_s), tracker_s)
+    }
+
+    fn next_after(&self, tracker_s: f64) -> usize {
+        self.0.partition_point(|anchor| anchor.0 <= tracker_s)
+    }
+
+    /// The offset at a time that the anchor `next` is the first to follow.
+    fn before(&self, next: usize, tracker_s: f64) -> f64 {
         let (before, after) = (self.0[next.saturating_sub(1)], self.0[next.min(self.0.len() - 1)]);
         if before.0 == after.0 {
             return before.1;

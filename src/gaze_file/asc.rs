@@ -1,21 +1,20 @@
 //! An EyeLink file's samples, and what it says about the screen and the trials.
 
+use super::Spool;
 use super::align::Marks;
-use crate::fixation::{GazeSettings, GazeUnits, MapPositions};
+use crate::fixation::{GazeSettings, GazeUnits};
 use anyhow::{Context, Result, ensure};
 use spikeloop_devices::events::{Eye, GazeSample};
 use spikeloop_devices::eyelink::Field;
 use spikeloop_devices::eyelink::asc::{self, Position, Record};
 use std::path::Path;
 
-/// Fourteen hours at 2000 Hz.
-const MAX_RECORDS: usize = 100_000_000;
+/// Trial messages, input edges and recording blocks, which are all that is held in memory.
+const MAX_MARKS: usize = 10_000_000;
 const TRIAL_WORDS: [&[u8]; 3] = [b"TRIALID", b"start_trial", b"trial_start"];
 
 pub struct Recording {
     pub units: GazeUnits,
-    /// On the tracker's clock.
-    pub gaze: Vec<GazeSample>,
     pub marks: Marks,
     /// Left, top, right, bottom.
     screen: Option<[f64; 4]>,
@@ -23,20 +22,19 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub fn read(path: &Path, settings: &GazeSettings) -> Result<Self> {
-        let (mut gaze, mut marks, mut resolutions) = (Vec::new(), Marks::default(), Vec::new());
+    /// The samples go to `gaze`, on the tracker's clock.
+    pub fn read(path: &Path, settings: &GazeSettings, gaze: &mut Spool) -> Result<Self> {
+        let (mut marks, mut resolutions) = (Marks::default(), Vec::new());
         let (mut position, mut tracker_screen, mut task_screen) = (None, None, None);
-        let (mut records, mut port) = (0, None);
+        let mut port = None;
         asc::read(path, &mut |record| {
-            records += 1;
-            ensure!(records <= MAX_RECORDS, "it is over the limit of {MAX_RECORDS} lines; split it");
             match record {
                 Record::Sample(sample) => {
                     let seen = |position: [f64; 2]| Eye::At(position.map(|value| value as f32));
                     let eyes = sample
                         .eyes
                         .map(|eye| eye.map_or(Eye::Untracked, |eye| eye.position.map_or(Eye::Lost, seen)));
-                    gaze.push(GazeSample { time_s: sample.time_ms / 1e3, eyes });
+                    return gaze.push(GazeSample { time_s: sample.time_ms / 1e3, eyes });
                 }
                 Record::Format(format) => ensure!(
                     *position.get_or_insert(format.position) == format.position,
@@ -65,6 +63,11 @@ impl Recording {
                 }
                 Record::Event { .. } => {}
             }
+            ensure!(
+                marks.trials_s.len() + marks.rises.len() + marks.blocks_s.len().max(resolutions.len())
+                    <= MAX_MARKS,
+                "it is over the limit of {MAX_MARKS} trial messages, input edges and blocks; split it"
+            );
             Ok(())
         })?;
         ensure!(
@@ -94,26 +97,29 @@ impl Recording {
                 path.display()
             );
         }
-        Ok(Self { units, gaze, marks, screen, resolutions })
+        Ok(Self { units, marks, screen, resolutions })
     }
 
-    /// Without `gaze.screen`, turns pixels into degrees by the tracker's own pixels per degree.
-    pub fn use_tracker_geometry(&mut self, settings: &GazeSettings) -> Result<()> {
-        if self.units != GazeUnits::Pixels || settings.screen.is_some() {
-            return Ok(());
-        }
+    pub fn geometry(&self) -> Result<Geometry> {
         let [left, top, right, bottom] = self.screen.filter(|_| !self.resolutions.is_empty()).context(
             "it does not give the screen's coordinates and resolution; set gaze.screen or gaze.calibration",
         )?;
         let blocks = self.resolutions.len() as f64;
         let per_deg =
             [0, 1].map(|axis| self.resolutions.iter().map(|block| block[axis]).sum::<f64>() / blocks);
-        let degrees = |[x, y]: [f32; 2]| {
-            let offset = [f64::from(x) - (left + right) / 2.0, (top + bottom) / 2.0 - f64::from(y)];
-            [0, 1].map(|axis| (offset[axis] / per_deg[axis]) as f32)
-        };
-        self.gaze.iter_mut().for_each(|sample| *sample = sample.map_positions(degrees));
-        self.units = GazeUnits::Degrees;
-        Ok(())
+        Ok(Geometry { centre: [(left + right) / 2.0, (top + bottom) / 2.0], per_deg })
+    }
+}
+
+/// The screen as the tracker knows it, in pixels.
+pub struct Geometry {
+    centre: [f64; 2],
+    per_deg: [f64; 2],
+}
+
+impl Geometry {
+    pub fn degrees(&self, [x, y]: [f32; 2]) -> [f32; 2] {
+        let offset = [f64::from(x) - self.centre[0], self.centre[1] - f64::from(y)];
+        [0, 1].map(|axis| (offset[axis] / self.per_deg[axis]) as f32)
     }
 }

@@ -3,11 +3,12 @@
 use super::{Session, StoredSpikes};
 use crate::analysis::{Counting, Day, Origin};
 use crate::config::{Config, Override};
+use crate::fixation::carry_over;
 use crate::record::{Action, RecordingStart};
 use crate::stimuli::Stimuli;
 use crate::tables::read_stimuli;
-use crate::task_files;
-use crate::trials::{self, Alignment, Input, Presentation, RecordingEvidence};
+use crate::trials::{self, Alignment, Presentation, RecordingEvidence};
+use crate::{heard, task_files};
 use anyhow::{Context, Result, ensure};
 use ndarray::{Array2, Axis};
 use std::collections::{BTreeSet, HashMap};
@@ -116,6 +117,14 @@ impl Session {
         Ok(self.results(changes)?.day)
     }
 
+    /// The file of an earlier day that this session was run with: beside it, or where it was.
+    pub fn earlier_session(&self, day: &Day) -> Option<Self> {
+        let origin = day.origin.as_ref()?;
+        let places = [self.path().with_file_name(&day.name), origin.path.clone().into()];
+        let mut sessions = places.iter().filter_map(|path| Self::open(path).ok());
+        sessions.find(|session| session.started_unix_s().ok() == Some(origin.started_unix_s))
+    }
+
     fn count_again(
         &self,
         config: &Config,
@@ -124,12 +133,10 @@ impl Session {
     ) -> Result<(Vec<Presentation>, Vec<RecordingEvidence>)> {
         let mut evidence = self.evidence()?;
         if !event_files.is_empty() {
-            let events = task_files::read(event_files, &config.task.mworks, false)?.events;
-            let breaks = evidence.heard.iter().filter_map(|heard| match heard.input {
-                Input::Break(broken) => Some(broken),
-                _ => None,
-            });
-            evidence.heard = task_files::in_order(events, breaks.collect());
+            let events = task_files::read(event_files, &config.task.mworks, None)?.events;
+            let breaks = heard::take_breaks(&mut evidence.heard);
+            let breaks = carry_over(&breaks, heard::task_events(&evidence.heard), &events);
+            evidence.heard = heard::with_breaks(heard::from_file(events), breaks).collect();
         }
         let settled =
             trials::settle(&config.trials, config.trial_context(), stimuli, &evidence, &mut self.spikes()?)

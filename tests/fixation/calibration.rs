@@ -89,7 +89,10 @@ fn only_targets_that_were_shown_long_enough_and_seen_count() {
         let [x, y] = camera(grid_gaze(ms));
         Some(if (2400..2700).contains(&ms) || (3500..3550).contains(&ms) { Eye::Lost } else { at(x, y) })
     });
-    let [found] = &target_fixations(&GazeSettings::default(), &events, &gaze)[..] else { panic!() };
+    let [found] = &target_fixations(&GazeSettings::default(), &events, &InPieces(&gaze, 100)).unwrap()[..]
+    else {
+        panic!()
+    };
     assert!(
         found.iter().map(|fixation| fixation.target_deg).eq([0, 3, 4, 5, 6, 7, 8].map(|index| GRID[index]))
     );

@@ -3,7 +3,7 @@
 use crate::common::{json, refusal};
 use crate::support::*;
 use serde_json::Value;
-use spikeloop::fixation::{Break, judge};
+use spikeloop::fixation::Break;
 use spikeloop::store::Session;
 use spikeloop::trials::Input;
 use std::path::Path;
@@ -100,6 +100,21 @@ fn a_saved_calibration_turns_a_raw_file_into_degrees() {
         clock_offset_s: Some(-5.0),
         ..Default::default()
     };
-    let gaze = spikeloop::gaze_file::read(&path("raw.asc"), &settings, &[]).unwrap();
+    let gaze = read_gaze(&path("raw.asc"), &settings, &[]).unwrap();
     assert_near(gaze[3500].eyes[0], GRID[3], 0.05);
+}
+
+#[test]
+fn gaze_by_condition_covers_every_run_of_the_clock() {
+    let folder = tempfile::tempdir().unwrap();
+    let day = SHORT_DAY.replace("--duration-s 40", "--duration-s 150 --baseline-blocks 100");
+    let command = format!(
+        "simulate --offline --out day {day} --task mworks --fault clock-restart=0.02,mworks-reload=0.1"
+    );
+    let replay = json(folder.path(), command.split_whitespace())["replay"].take();
+    let summary = json(folder.path(), replay.as_array().unwrap().iter().map(|word| word.as_str().unwrap()));
+    let session = Session::open(&folder.path().join("day/replay.spikeloop")).unwrap();
+    assert!(session.task_events().unwrap().windows(2).any(|pair| pair[1].time_s < pair[0].time_s - 10.0));
+    let gaze: Value = session.last_body("gaze_by_condition").unwrap().unwrap();
+    assert_eq!(gaze["conditions"][0]["presentations"], summary["presentations"]["baseline"]["valid"]);
 }

@@ -1,6 +1,5 @@
 use crate::support::*;
-use spikeloop::fixation::{BreakReason, FixationSettings, GazeSettings, Screen, judge};
-use spikeloop::gaze_file;
+use spikeloop::fixation::{BreakReason, FixationSettings, GazeSettings, Screen};
 use spikeloop_devices::events::{Eye, GazeSample, TaskEvent, TaskEventKind};
 use std::fmt::Write;
 
@@ -15,7 +14,7 @@ fn read(
 ) -> anyhow::Result<Vec<GazeSample>> {
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join(name), text)?;
-    gaze_file::read(&folder.path().join(name), settings, events)
+    read_gaze(&folder.path().join(name), settings, events)
 }
 
 /// Ten seconds, with the lines that `mark` makes of the tracker's time at each of `marks_s`.
@@ -131,7 +130,7 @@ fn a_real_saccade_breaks_fixation_where_the_tracker_saw_it() {
     })
     .unwrap();
     let events = trials(&marks_s);
-    let gaze = gaze_file::read(path.as_ref(), &GazeSettings::default(), &events).unwrap();
+    let gaze = read_gaze(path.as_ref(), &GazeSettings::default(), &events).unwrap();
     let breaks = judge(&FixationSettings::default(), &events, &gaze);
     assert!(breaks.len() == 4 && breaks.iter().all(|found| found.reason == BreakReason::LeftWindow));
     // The tracker's own parser found the large saccades of the first three trials at these times.

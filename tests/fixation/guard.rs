@@ -2,7 +2,7 @@ use crate::support::*;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use spikeloop::fixation::BreakReason::{self, *};
-use spikeloop::fixation::{Break, Eyes, FixationSettings, Guard, judge};
+use spikeloop::fixation::{Break, Eyes, FixationSettings, Guard};
 use spikeloop_devices::events::{Eye, GazeSample, TaskEvent, TaskEventKind};
 
 /// The trial, the reason, and both times in milliseconds.

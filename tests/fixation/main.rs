@@ -11,6 +11,9 @@ mod guard;
 #[cfg(unix)]
 mod live;
 mod mapper;
+#[cfg(target_os = "linux")]
+mod memory;
+mod runs;
 mod simulated;
 #[cfg(unix)]
 #[path = "../../devices/tests/eyelink/stand_in/mod.rs"]

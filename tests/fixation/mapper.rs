@@ -2,7 +2,9 @@ use crate::counting::ALLOCATIONS;
 use crate::support::*;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use spikeloop::fixation::{GazeByCondition, GazeMapper, GazeNews, GazeSettings, GazeSource, Screen};
+use spikeloop::fixation::{
+    GazeByCondition, GazeMapper, GazeNews, GazeSettings, GazeSource, Moment, Screen, interleave,
+};
 use spikeloop::trials::{Presentation, Rejection, RejectionKind};
 use spikeloop_devices::events::{Eye, GazeSample, TaskEvent, TaskEventKind};
 use spikeloop_devices::eyelink::Field;
@@ -156,8 +158,17 @@ fn an_adapter_that_moves_the_eye_is_a_warning_and_scatter_is_not() {
                 });
             }
         }
-        let summary =
-            GazeByCondition::recorded(&GazeSettings::default(), &events, &gaze).summary(&presentations);
+        let mut by_condition = GazeByCondition::new(&GazeSettings::default());
+        let feed = |moment: Moment| {
+            match moment {
+                Moment::Task(event) => by_condition.task(event),
+                Moment::Gaze(samples) => samples.iter().for_each(|sample| by_condition.gaze(sample)),
+                Moment::Stray(_) => panic!("there is one run"),
+            }
+            Ok(())
+        };
+        interleave(&events, &InPieces(&gaze, 100), feed).unwrap();
+        let summary = by_condition.summary(&presentations);
         assert!(
             summary.conditions.iter().all(|c| (c.presentations, c.trials, c.mean_deg[1]) == (60, 30, 0.5))
         );

@@ -4,7 +4,7 @@ use crate::counting::ALLOCATIONS;
 use crate::support::*;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use spikeloop::fixation::{Break, BreakReason, FixationSettings, Guard, Shape, judge};
+use spikeloop::fixation::{Break, BreakReason, FixationSettings, Guard, Shape};
 use spikeloop_devices::events::{Eye, GazeSample, TaskEvent, TaskEventKind};
 
 #[derive(Default)]

@@ -1,3 +1,5 @@
+use spikeloop::fixation::{self, Break, FixationSettings, GazeSettings, GazeSink, RecordedGaze};
+use spikeloop::gaze_file::{GazeFile, Spool};
 use spikeloop_devices::events::{Announcement, Eye, GazeSample, TaskEvent, TaskEventKind};
 
 pub const GRID: [[f64; 2]; 9] = [
@@ -70,4 +72,31 @@ pub fn assert_near(eye: Eye, [x, y]: [f64; 2], tolerance: f64) {
 pub fn assert_refused<T>(outcome: anyhow::Result<T>, words: &str) {
     let message = format!("{:#}", outcome.err().expect(words));
     assert!(message.contains(words), "{message}");
+}
+
+/// Gaze that is handed over this many samples at a time.
+pub struct InPieces<'a>(pub &'a [GazeSample], pub usize);
+
+impl RecordedGaze for InPieces<'_> {
+    fn for_each(&self, sink: &mut GazeSink) -> anyhow::Result<()> {
+        self.0.chunks(self.1).try_for_each(sink)
+    }
+}
+
+pub fn judge(settings: &FixationSettings, events: &[TaskEvent], gaze: &[GazeSample]) -> Vec<Break> {
+    let placed = fixation::judge(settings, events, &InPieces(gaze, 37)).unwrap();
+    placed.into_iter().map(|placed| placed.broken).collect()
+}
+
+pub fn read_gaze(
+    path: &std::path::Path,
+    settings: &GazeSettings,
+    events: &[TaskEvent],
+) -> anyhow::Result<Vec<GazeSample>> {
+    let mut gaze = Vec::new();
+    GazeFile::read(path, settings, events, Spool::near(None))?.for_each(events, &mut |samples| {
+        gaze.extend_from_slice(samples);
+        Ok(())
+    })?;
+    Ok(gaze)
 }

@@ -12,4 +12,5 @@ mod formats;
 #[cfg(unix)]
 mod guard;
 mod reanalysis;
+mod replayed;
 mod storage;

@@ -1,7 +1,6 @@
 //! Mean gaze by condition. An adapter that moves the eye would mimic a shift in position.
 
 use super::GazeSettings;
-use super::recorded::{Item, interleave};
 use super::windows::{PRESENTATION_S, Windows, mean_gaze};
 use crate::trials::Presentation;
 use serde::{Deserialize, Serialize};
@@ -69,16 +68,6 @@ impl GazeByCondition {
             windows: Windows::new(),
             means_deg: HashMap::new(),
         }
-    }
-
-    /// As if it had been fed a stored session's events and gaze.
-    pub fn recorded(settings: &GazeSettings, events: &[TaskEvent], gaze: &[GazeSample]) -> Self {
-        let mut by_condition = Self::new(settings);
-        interleave(events, gaze, |item| match item {
-            Item::Task(event) => by_condition.task(event),
-            Item::Gaze(sample) => by_condition.gaze(sample),
-        });
-        by_condition
     }
 
     pub fn task(&mut self, event: &TaskEvent) {

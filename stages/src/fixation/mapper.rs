@@ -2,10 +2,10 @@
 
 use super::alignment::Alignment;
 use super::drift::Drift;
-use super::recorded::{Item, interleave};
+use super::recorded::{GazeSink, Moment, RecordedGaze, interleave};
 use super::targets::Targets;
 use super::{Calibration, GazeSettings, GazeSource, GazeUnits};
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use spikeloop_devices::events::{Eye, GazeSample, TaskEvent, TaskEventKind};
 use spikeloop_devices::notice::{Level, Notice};
 
@@ -49,30 +49,13 @@ impl GazeMapper {
         Self::for_units(settings, settings.units(), calibration)
     }
 
-    /// Maps recorded gaze that is already on the task's clock, as it would have been mapped live.
-    pub fn recorded(
+    /// For a file's gaze, which is on the task's clock whatever the live source is.
+    pub fn for_file(
         settings: &GazeSettings,
         units: GazeUnits,
         calibration: Option<Calibration>,
-        events: &[TaskEvent],
-        gaze: Vec<GazeSample>,
-    ) -> Result<Vec<GazeSample>> {
-        if units == GazeUnits::Degrees && calibration.is_none() {
-            return Ok(gaze);
-        }
-        let settings = GazeSettings { source: GazeSource::None, ..settings.clone() };
-        let mut mapper = Self::for_units(&settings, units, calibration)?;
-        let mut mapped = Vec::with_capacity(gaze.len());
-        interleave(events, &gaze, |item| match item {
-            Item::Task(event) => mapper.task(event, event.time_s),
-            Item::Gaze(sample) => mapped.extend(mapper.map(*sample, sample.time_s)),
-        });
-        ensure!(
-            mapper.is_calibrated(),
-            "it is in {units:?} units, and the events hold no targets that calibrate it; run `calibrate` and \
-             set gaze.calibration"
-        );
-        Ok(mapped)
+    ) -> Result<Self> {
+        Self::for_units(&GazeSettings { source: GazeSource::None, ..settings.clone() }, units, calibration)
     }
 
     fn for_units(
@@ -132,6 +115,27 @@ impl GazeMapper {
         let sample = self.degrees(sample)?;
         self.news.extend(self.drift.gaze(sample).map(GazeNews::Notice));
         Some(sample)
+    }
+
+    /// Maps recorded gaze as it would have been mapped live.
+    pub fn map_recorded<'a>(
+        &mut self,
+        events: impl IntoIterator<Item = &'a TaskEvent>,
+        gaze: &dyn RecordedGaze,
+        sink: &mut GazeSink,
+    ) -> Result<()> {
+        let mut mapped = Vec::new();
+        interleave(events, gaze, |moment| match moment {
+            Moment::Task(event) => {
+                self.task(event, event.time_s);
+                Ok(())
+            }
+            Moment::Gaze(samples) | Moment::Stray(samples) => {
+                mapped.clear();
+                mapped.extend(samples.iter().filter_map(|&sample| self.map(sample, sample.time_s)));
+                sink(&mapped)
+            }
+        })
     }
 
     /// What has happened since the last call.

@@ -12,6 +12,7 @@ mod guard;
 mod mapper;
 mod recorded;
 mod rule;
+mod runs;
 mod settings;
 mod targets;
 mod windows;
@@ -21,7 +22,8 @@ pub use by_condition::{ConditionGaze, GazeByCondition, GazeDifference, GazeSumma
 pub use calibration::{Calibration, EyeCalibration, TargetError, TargetFixation};
 pub use guard::Guard;
 pub use mapper::{GazeMapper, GazeNews, MapPositions};
-pub use recorded::judge;
+pub use recorded::{GazeSink, Moment, RecordedGaze, interleave, judge};
+pub use runs::{PlacedBreak, carry_over};
 pub use settings::{
     AbortSettings, Eyes, FixationSettings, GazeSettings, GazeSource, GazeUnits, Screen, Shape,
 };

@@ -1,96 +1,132 @@
 //! Recorded task events and gaze, put back in the order in which they happened.
 
-use super::{Break, CLOCK_JUMP_S, FixationSettings, Guard};
+use super::runs::{self, PlacedBreak, Run};
+use super::{FixationSettings, Guard};
+use anyhow::Result;
 use spikeloop_devices::events::{GazeSample, TaskEvent, TaskEventKind};
 
-/// The breaks that the live [`Guard`] finds in the same data. Both lists are in order of arrival.
-pub fn judge(settings: &FixationSettings, events: &[TaskEvent], gaze: &[GazeSample]) -> Vec<Break> {
+/// Takes gaze a piece at a time.
+pub type GazeSink<'a> = dyn FnMut(&[GazeSample]) -> Result<()> + 'a;
+
+/// Gaze on the task's clock, of any length, that can be read again and again.
+pub trait RecordedGaze {
+    /// All of it, in order of arrival, in pieces of any size.
+    fn for_each(&self, sink: &mut GazeSink) -> Result<()>;
+}
+
+pub enum Moment<'a> {
+    Task(&'a TaskEvent),
+    /// Samples with no event between them.
+    Gaze(&'a [GazeSample]),
+    /// Samples that fit no run of the events, and so say nothing of any trial.
+    Stray(&'a [GazeSample]),
+}
+
+/// The breaks that the live [`Guard`] finds in the same data, each in its own run of the clock.
+pub fn judge<'a>(
+    settings: &FixationSettings,
+    events: impl IntoIterator<Item = &'a TaskEvent>,
+    gaze: &dyn RecordedGaze,
+) -> Result<Vec<PlacedBreak>> {
     let mut guard = Guard::new(settings);
     let mut breaks = Vec::new();
-    interleave(events, gaze, |item| match item {
-        Item::Gaze(sample) => breaks.extend(guard.gaze(sample)),
-        Item::Task(event) => {
-            breaks.extend(guard.task(event));
-            breaks.extend(std::iter::from_fn(|| guard.complete(event.time_s)));
-        }
-    });
-    breaks
-}
-
-pub enum Item<'a> {
-    Task(&'a TaskEvent),
-    Gaze(&'a GazeSample),
-}
-
-/// Visits everything in time order, one run of the task's clock after another.
-pub fn interleave(events: &[TaskEvent], gaze: &[GazeSample], mut visit: impl FnMut(Item)) {
-    let epochs = epochs(events);
-    let runs = if epochs.len() > 1 { runs(gaze) } else { vec![gaze] };
-    let mut next_run = 0;
-    for (index, epoch) in epochs.iter().enumerate() {
-        let chosen = if runs.len() == epochs.len() { Some(index) } else { best_run(epoch, &runs, next_run) };
-        next_run = chosen.map_or(next_run, |run| run + 1);
-        let mut samples = chosen.map_or(&[][..], |run| runs[run]);
-        for event in epoch {
-            // Looking two ahead keeps one sample with a wild time from holding back the rest.
-            while samples.iter().take(2).any(|sample| sample.time_s < event.time_s) {
-                visit(Item::Gaze(&samples[0]));
-                samples = &samples[1..];
+    merge(&runs::split(events), gaze, &mut |run, moment| {
+        let mut keep = |broken| breaks.extend(run.place(broken));
+        match moment {
+            Moment::Gaze(samples) => samples.iter().filter_map(|sample| guard.gaze(sample)).for_each(keep),
+            Moment::Task(event) => {
+                guard.task(event).into_iter().for_each(&mut keep);
+                std::iter::from_fn(|| guard.complete(event.time_s)).for_each(keep);
             }
-            visit(Item::Task(event));
+            Moment::Stray(_) => {}
         }
-        samples.iter().for_each(|sample| visit(Item::Gaze(sample)));
-        visit(Item::Task(&TaskEvent { time_s: f64::NEG_INFINITY, kind: TaskEventKind::ClockRestart }));
+        Ok(())
+    })?;
+    Ok(breaks)
+}
+
+/// Visits everything in time order, one run of the task's clock after another, and ends each run
+/// with a restart. `events` are in order of arrival.
+pub fn interleave<'a>(
+    events: impl IntoIterator<Item = &'a TaskEvent>,
+    gaze: &dyn RecordedGaze,
+    mut visit: impl FnMut(Moment) -> Result<()>,
+) -> Result<()> {
+    merge(&runs::split(events), gaze, &mut |_, moment| visit(moment))
+}
+
+type Visit<'a> = dyn FnMut(&Run, Moment) -> Result<()> + 'a;
+
+fn merge(runs: &[Run], gaze: &dyn RecordedGaze, visit: &mut Visit) -> Result<()> {
+    let mut ahead = runs.iter().map(Playing::new).zip(runs::shares_of_gaze(runs, gaze)?).peekable();
+    let mut read = 0;
+    gaze.for_each(&mut |mut samples| {
+        while !samples.is_empty()
+            && let Some((playing, share)) = ahead.peek_mut()
+        {
+            let [start, end] = [share.start, share.end]
+                .map(|bound| bound.saturating_sub(read).min(samples.len() as u64) as usize);
+            if start > 0 {
+                visit(playing.run, Moment::Stray(&samples[..start]))?;
+            }
+            playing.gaze(&samples[start..end], visit)?;
+            (samples, read) = (&samples[end..], read + end as u64);
+            if let Some((playing, _)) = ahead.next_if(|(_, share)| share.end <= read) {
+                playing.finish(visit)?;
+            }
+        }
+        if samples.is_empty() { Ok(()) } else { visit(&Run::default(), Moment::Stray(samples)) }
+    })?;
+    ahead.try_for_each(|(playing, _)| playing.finish(visit))
+}
+
+/// A run as far as it has been visited.
+struct Playing<'a> {
+    run: &'a Run<'a>,
+    events: &'a [&'a TaskEvent],
+    waiting: Vec<GazeSample>,
+}
+
+impl<'a> Playing<'a> {
+    fn new(run: &'a Run<'a>) -> Self {
+        Self { run, events: &run.events, waiting: Vec::new() }
     }
-}
 
-/// Splits the events where the clock went back, and sorts each part. A restart after which time
-/// goes on, as when a cable was pulled, stays within its part.
-fn epochs(events: &[TaskEvent]) -> Vec<Vec<&TaskEvent>> {
-    let mut epochs = Vec::new();
-    let mut epoch: Vec<&TaskEvent> = Vec::new();
-    let mut latest_s = f64::NEG_INFINITY;
-    let mut restart = None;
-    for event in events.iter().filter(|event| event.time_s.is_finite()) {
-        if event.kind == TaskEventKind::ClockRestart {
-            restart = Some(event);
-            continue;
-        }
-        let new_trial = matches!(event.kind, TaskEventKind::TrialStart { .. });
-        if (restart.is_some() || new_trial) && event.time_s < latest_s - CLOCK_JUMP_S {
-            epochs.push(std::mem::take(&mut epoch));
-            latest_s = event.time_s;
-        } else {
-            epoch.extend(restart.filter(|restart| (latest_s..=event.time_s).contains(&restart.time_s)));
-        }
-        restart = None;
-        latest_s = latest_s.max(event.time_s);
-        epoch.push(event);
+    fn gaze(&mut self, samples: &[GazeSample], visit: &mut Visit) -> Result<()> {
+        self.waiting.extend_from_slice(samples);
+        // The last sample's place depends on the one after it.
+        self.release(self.waiting.len().saturating_sub(1), visit)
     }
-    epochs.push(epoch);
-    epochs.iter_mut().for_each(|epoch| epoch.sort_by(|a, b| a.time_s.total_cmp(&b.time_s)));
-    epochs
-}
 
-/// Splits gaze where its clock went back and stayed there.
-fn runs(gaze: &[GazeSample]) -> Vec<&[GazeSample]> {
-    let went_back = |four: &[GazeSample]| {
-        four[2].time_s.max(four[3].time_s) < four[0].time_s.min(four[1].time_s) - CLOCK_JUMP_S
-    };
-    let jumps = gaze.windows(4).enumerate().filter(|(_, four)| went_back(four)).map(|(index, _)| index + 2);
-    let bounds: Vec<usize> = [0].into_iter().chain(jumps).chain([gaze.len()]).collect();
-    bounds.windows(2).map(|pair| &gaze[pair[0]..pair[1]]).collect()
-}
+    fn finish(mut self, visit: &mut Visit) -> Result<()> {
+        self.release(self.waiting.len(), visit)?;
+        let restart = TaskEvent { time_s: f64::NEG_INFINITY, kind: TaskEventKind::ClockRestart };
+        let mut rest = self.events.iter().copied().chain([&restart]);
+        rest.try_for_each(|event| visit(self.run, Moment::Task(event)))
+    }
 
-/// Of the runs from `first` on, the one whose span is most like the epoch's.
-fn best_run(epoch: &[&TaskEvent], runs: &[&[GazeSample]], first: usize) -> Option<usize> {
-    let (start_s, end_s) = (epoch.first()?.time_s, epoch.last()?.time_s);
-    let likeness = |run: &[GazeSample]| {
-        let (from_s, to_s) = (run.first()?.time_s, run.last()?.time_s);
-        Some((end_s.min(to_s) - start_s.max(from_s)) / (end_s.max(to_s) - start_s.min(from_s)))
-    };
-    (first..runs.len())
-        .filter_map(|run| Some((run, likeness(runs[run]).filter(|&share| share > 0.5)?)))
-        .max_by(|a, b| a.1.total_cmp(&b.1))
-        .map(|(run, _)| run)
+    /// Visits the first `count` samples that wait, and the events before them.
+    fn release(&mut self, count: usize, visit: &mut Visit) -> Result<()> {
+        let mut start = 0;
+        while start < count {
+            // Looking two ahead keeps one sample with a wild time from holding back the rest.
+            let follows = |event: &TaskEvent, index: usize| {
+                !self.waiting[index..].iter().take(2).any(|sample| sample.time_s < event.time_s)
+            };
+            let due = self.events.first().and_then(|&event| {
+                (start..count).find(|&index| follows(event, index)).map(|index| (index, event))
+            });
+            let end = due.map_or(count, |(index, _)| index);
+            if start < end {
+                visit(self.run, Moment::Gaze(&self.waiting[start..end]))?;
+            }
+            if let Some((_, event)) = due {
+                visit(self.run, Moment::Task(event))?;
+                self.events = &self.events[1..];
+            }
+            start = end;
+        }
+        self.waiting.drain(..count);
+        Ok(())
+    }
 }

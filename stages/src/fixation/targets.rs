@@ -1,8 +1,9 @@
 //! Finds where the eye rested on each calibration target.
 
-use super::recorded::{Item, interleave};
+use super::recorded::{Moment, RecordedGaze, interleave};
 use super::windows::{Windows, distance, median_point};
 use super::{GazeSettings, TargetFixation};
+use anyhow::Result;
 use spikeloop_devices::events::{Eye, GazeSample, TaskEvent, TaskEventKind};
 
 /// The time that the eye takes to get to a new target.
@@ -112,18 +113,22 @@ fn rest(eyes: impl Iterator<Item = Eye> + Clone) -> Option<([f64; 2], [f64; 2])>
 pub fn target_fixations(
     settings: &GazeSettings,
     events: &[TaskEvent],
-    gaze: &[GazeSample],
-) -> Vec<Vec<TargetFixation>> {
+    gaze: &dyn RecordedGaze,
+) -> Result<Vec<Vec<TargetFixation>>> {
     let mut targets = Targets::new(settings);
     let mut calibrations = std::collections::BTreeMap::new();
-    interleave(events, gaze, |item| {
-        let found = match item {
-            Item::Task(event) => targets.task(event),
-            Item::Gaze(sample) => targets.gaze(*sample),
-        };
+    let mut keep = |found: bool, targets: &Targets| {
         if found {
             calibrations.insert(targets.collecting, targets.fixations.clone());
         }
-    });
-    calibrations.into_values().collect()
+    };
+    interleave(events, gaze, |moment| {
+        match moment {
+            Moment::Task(event) => keep(targets.task(event), &targets),
+            Moment::Gaze(samples) => samples.iter().for_each(|&sample| keep(targets.gaze(sample), &targets)),
+            Moment::Stray(_) => {}
+        }
+        Ok(())
+    })?;
+    Ok(calibrations.into_values().collect())
 }

@@ -30,6 +30,12 @@ pub struct ClockFit {
 }
 
 impl ClockFit {
+    /// Of the locks on a recording, the one nearest to a sample.
+    pub fn nearest(fits: &[Self], recording: u16, sample: i64) -> Option<&Self> {
+        let locks = fits.iter().filter(|fit| fit.locked && fit.recording == recording);
+        locks.min_by_key(|fit| fit.span.start.saturating_sub(sample).max(sample.saturating_sub(fit.span.end)))
+    }
+
     pub fn sample_at(&self, time_s: f64) -> Option<i64> {
         let drift_s = (time_s - self.task_span_s[0]) * self.drift_ppm * 1e-6;
         self.locked.then(|| ((time_s + self.offset_s + drift_s) * self.sample_rate_hz).round() as i64)

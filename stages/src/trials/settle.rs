@@ -31,10 +31,7 @@ pub struct Settled {
 impl Settled {
     /// By the nearest lock on that recording.
     pub fn task_time(&self, recording: u16, sample: i64) -> Option<f64> {
-        let locks = self.clocks.iter().filter(|fit| fit.locked && fit.recording == recording);
-        let distance =
-            |fit: &&ClockFit| fit.span.start.saturating_sub(sample).max(sample.saturating_sub(fit.span.end));
-        locks.min_by_key(distance)?.task_time(sample)
+        ClockFit::nearest(&self.clocks, recording, sample)?.task_time(sample)
     }
 
     /// By the nearest lock, so the sample may lie outside its recording. `None` if the task's clock
@@ -55,17 +52,7 @@ pub fn settle(
     evidence: &Evidence,
     spikes: &mut dyn SpikeSource,
 ) -> Result<Settled> {
-    settings.validate()?;
-    ensure!(
-        context.photodiode || settings.alignment != Alignment::Photodiode,
-        "trials.alignment is \"photodiode\", but none was recorded; set onsets.photodiode, or align to \"pulse\""
-    );
-    let mut ledger = Ledger::new(settings, context, stimuli);
-    ledger.load(evidence, stimuli);
-    ledger.flush(stimuli, None);
-    ledger.script.blocks.close_all();
-    ledger.matcher.advance(&ledger.tracks, Effort::Final);
-
+    let mut ledger = matched(settings, context, stimuli, evidence)?;
     let ids = ledger.script.announcements.ids();
     let mut locations: Vec<_> = ids.clone().map(|id| (id, ledger.locate(id))).collect();
     let ambiguous = locations.iter().filter(|(_, location)| location.is_ambiguous()).count();
@@ -111,6 +98,36 @@ pub fn settle(
         disagreements,
         presentations: all.into_iter().map(|judged| judged.presentation).collect(),
     })
+}
+
+/// The [`Settled::clocks`] alone, which need no spikes.
+pub fn fit_clocks(
+    settings: &TrialSettings,
+    context: Context,
+    stimuli: &Stimuli,
+    evidence: &Evidence,
+) -> Result<Vec<ClockFit>> {
+    Ok(clocks(&matched(settings, context, stimuli, evidence)?))
+}
+
+/// With every event matched to its pulse, as far as that can be done.
+fn matched(
+    settings: &TrialSettings,
+    context: Context,
+    stimuli: &Stimuli,
+    evidence: &Evidence,
+) -> Result<Ledger> {
+    settings.validate()?;
+    ensure!(
+        context.photodiode || settings.alignment != Alignment::Photodiode,
+        "trials.alignment is \"photodiode\", but none was recorded; set onsets.photodiode, or align to \"pulse\""
+    );
+    let mut ledger = Ledger::new(settings, context, stimuli);
+    ledger.load(evidence, stimuli);
+    ledger.flush(stimuli, None);
+    ledger.script.blocks.close_all();
+    ledger.matcher.advance(&ledger.tracks, Effort::Final);
+    Ok(ledger)
 }
 
 fn clocks(ledger: &Ledger) -> Vec<ClockFit> {

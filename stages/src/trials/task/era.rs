@@ -32,6 +32,12 @@ impl Rules {
             verdict_decides: context.task_verdict_decides,
         }
     }
+
+    /// Where the task announces no trials: whether two images in a row, each a time and a condition,
+    /// belong to one.
+    pub fn are_one_trial(&self, first: (f64, &str), second: (f64, &str)) -> bool {
+        second.0 - first.0 <= self.trial_pause_s && first.1 == second.1
+    }
 }
 
 /// A presentation's place in its trial.
@@ -299,9 +305,10 @@ impl Era {
         let continued = previous.filter(|(_, previous)| match running {
             Some(start) => previous.standing.announced && previous.standing.trial_start_s == start.0,
             None => {
-                let paused = time_s - previous_s > self.rules.trial_pause_s;
-                !(previous.standing.announced || paused || fresh_adapter.is_some())
-                    && previous.condition == image.condition
+                !(previous.standing.announced || fresh_adapter.is_some())
+                    && self
+                        .rules
+                        .are_one_trial((previous_s, &previous.condition), (*time_s, &image.condition))
             }
         });
         let mut standing = match continued {
