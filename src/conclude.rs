@@ -1,10 +1,12 @@
 //! A session's final result, computed from what is stored and from nothing else.
 
 use crate::analysis::Finding;
+use crate::fixation::GazeByCondition;
 use crate::record::Record;
+use crate::recorded_gaze;
 use crate::retrace::{History, retrace, setup_notice};
 use crate::store::{Batch, Writer};
-use crate::trials::settle;
+use crate::trials::Settling;
 use anyhow::Result;
 
 /// Replaces the provisional presentations with the final ones, and returns the records added.
@@ -14,13 +16,23 @@ pub fn conclude(writer: &mut Writer, was_live: bool) -> Result<Vec<Record>> {
     let session = writer.read()?;
     let setup = session.setup()?;
     let config = &setup.config;
-    let settled = settle(
+    // First, so that the events are gone before the presentations take up memory.
+    let mut by_condition = GazeByCondition::new(&config.gaze);
+    recorded_gaze::feed(&session, &mut by_condition, |_| {})?;
+
+    let mut settling = Settling::new(
         &config.trials,
         config.trial_context(),
         &setup.stimuli,
-        &session.evidence()?,
-        &mut session.spikes()?,
+        &session.recording_evidence()?,
     )?;
+    session.for_each_record(|_, record| {
+        if let Record::Heard(heard) = record {
+            settling.hear(heard);
+        }
+        Ok(())
+    })?;
+    let settled = settling.finish(&mut session.spikes()?)?;
     let mut records: Vec<Record> = settled.clocks.into_iter().map(Record::Clock).collect();
     records.extend(settled.notices.into_iter().map(Record::Notice));
 
@@ -56,7 +68,7 @@ pub fn conclude(writer: &mut Writer, was_live: bool) -> Result<Vec<Record>> {
             }
         }
     }
-    records.extend(crate::recorded_gaze::by_condition(&session, config, &presentations)?);
+    records.extend(recorded_gaze::summary(&by_condition, &presentations));
     records.push(Record::Finished);
     drop(session);
     writer.write(&Batch { presentations, ..Batch::of(records.clone()) })?;

@@ -6,7 +6,7 @@ use crate::gaze_file::read_calibration;
 use crate::heard;
 use crate::record::{Decoded, Record};
 use crate::store::Session;
-use crate::trials::{ClockFit, Evidence, fit_clocks};
+use crate::trials::{ClockFit, Evidence, Settling};
 use anyhow::Result;
 use spikeloop_devices::events::{Eye, GazeSample};
 
@@ -46,7 +46,8 @@ pub fn from_volts(
     evidence: &Evidence,
     sink: &mut GazeSink,
 ) -> Result<Vec<Record>> {
-    let clocks = fit_clocks(&config.trials, config.trial_context(), &*session.stimuli()?, evidence)?;
+    let clocks =
+        Settling::of(&config.trials, config.trial_context(), &*session.stimuli()?, evidence)?.clocks();
     let mut mapper = GazeMapper::new(&config.gaze, read_calibration(&config.gaze)?)?;
     mapper.map_recorded(heard::task_events(&evidence.heard), &Volts { session, clocks }, sink)?;
     Ok(mapper.drain().map(Record::from).collect())
@@ -74,14 +75,12 @@ pub fn feed(
     })
 }
 
-/// Mean gaze by condition, if the session has any gaze.
-pub fn by_condition(session: &Session, config: &Config, presentations: &[Decoded]) -> Result<Vec<Record>> {
-    let mut by_condition = GazeByCondition::new(&config.gaze);
-    feed(session, &mut by_condition, |_| {})?;
+/// Mean gaze by condition, if `by_condition` was fed any.
+pub fn summary(by_condition: &GazeByCondition, presentations: &[Decoded]) -> Vec<Record> {
     let summary = by_condition.summary(presentations.iter().map(|decoded| &decoded.presentation));
     let notice = summary.warning.is_some().then(|| Record::Notice(summary.notice()));
     let has_gaze = !summary.conditions.is_empty();
-    Ok(has_gaze.then_some(Record::GazeByCondition(summary)).into_iter().chain(notice).collect())
+    has_gaze.then_some(Record::GazeByCondition(summary)).into_iter().chain(notice).collect()
 }
 
 impl From<GazeNews> for Record {

@@ -4,7 +4,7 @@
 
 use super::artefact::burst;
 use super::counts::{tally, window_span};
-use super::evidence::{Evidence, Heard};
+use super::evidence::{Evidence, Heard, RecordingEvidence};
 use super::presentation::{Presentation, Rejection, RejectionKind};
 use super::settings::{Alignment, Context, TrialSettings};
 use super::sync::{Matcher, Placement};
@@ -87,14 +87,18 @@ impl Ledger {
 
     /// Takes in stored evidence, with every recording ended.
     pub fn load(&mut self, evidence: &Evidence, stimuli: &Stimuli) {
-        for (number, recording) in (0..=u16::MAX).zip(&evidence.recordings) {
+        self.load_recordings(&evidence.recordings);
+        for heard in &evidence.heard {
+            self.hear(heard.clone(), stimuli, None);
+        }
+    }
+
+    pub fn load_recordings(&mut self, recordings: &[RecordingEvidence]) {
+        for (number, recording) in (0..=u16::MAX).zip(recordings) {
             let mut track = Track::new(number, recording.sample_rate_hz, recording.channels);
             track.extend(&recording.signal);
             track.ended = true;
             self.tracks.push(track);
-        }
-        for heard in &evidence.heard {
-            self.hear(heard.clone(), stimuli, None);
         }
     }
 

@@ -21,5 +21,5 @@ pub use evidence::{Evidence, Heard, Input, RecordingEvidence, SpikeSource};
 pub use live::{Output, Trials};
 pub use presentation::{BlockEnd, Presentation, Rejection, RejectionKind};
 pub use settings::{Alignment, Anchor, Context, TrialSettings};
-pub use settle::{Settled, fit_clocks, settle};
+pub use settle::{Settled, Settling, settle};
 pub use task::arm_where_missing;

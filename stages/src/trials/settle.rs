@@ -1,7 +1,7 @@
 //! The final result: a pure function of the stored data.
 
 use super::clock::ClockFit;
-use super::evidence::{Evidence, SpikeSource};
+use super::evidence::{Evidence, Heard, RecordingEvidence, SpikeSource};
 use super::ledger::Ledger;
 use super::presentation::{BlockEnd, Presentation};
 use super::settings::{Alignment, Context, TrialSettings};
@@ -52,82 +52,110 @@ pub fn settle(
     evidence: &Evidence,
     spikes: &mut dyn SpikeSource,
 ) -> Result<Settled> {
-    let mut ledger = matched(settings, context, stimuli, evidence)?;
-    let ids = ledger.script.announcements.ids();
-    let mut locations: Vec<_> = ids.clone().map(|id| (id, ledger.locate(id))).collect();
-    let ambiguous = locations.iter().filter(|(_, location)| location.is_ambiguous()).count();
-    locations.sort_by_key(|(_, location)| (location.recording, location.onset));
-    let (mut all, mut found) = (Vec::with_capacity(ids.len()), Vec::new());
-    for (id, location) in locations {
-        let mut counted = None;
-        if let Some((recording, window)) = location.recording.zip(location.window) {
-            found.clear();
-            spikes.spikes(recording, window, &mut found)?;
-            counted = ledger.count(recording, window, &found);
-        }
-        let Some(judged) = ledger.judge(id, location, counted) else {
-            bail!("presentation {id} has gone missing")
-        };
-        all.push(judged);
-    }
-    all.sort_by_key(|judged| judged.presentation.id);
+    Settling::of(settings, context, stimuli, evidence)?.finish(spikes)
+}
 
-    let mut watch = Watch::default();
-    for judged in &all {
-        let known = ledger.script.announcements.get(judged.presentation.id).is_some_and(|it| it.known);
-        watch.announced(&judged.presentation.stimulus, known);
-        watch.decided(judged, ledger.aligns_to_light);
-    }
-    let disagreements = all.iter().filter(|judged| judged.disputed).count() as u32;
-    watch.disagreements(disagreements);
-    if ambiguous > 0 {
-        watch.ambiguous(
-            Level::Warning,
-            &format!("{ambiguous} of {} presentations could not be matched.", all.len()),
+/// [`settle`] in steps, so that a long session's events need not be held beside what is made of them.
+pub struct Settling<'a> {
+    ledger: Ledger,
+    stimuli: &'a Stimuli,
+}
+
+impl<'a> Settling<'a> {
+    pub fn new(
+        settings: &TrialSettings,
+        context: Context,
+        stimuli: &'a Stimuli,
+        recordings: &[RecordingEvidence],
+    ) -> Result<Self> {
+        settings.validate()?;
+        ensure!(
+            context.photodiode || settings.alignment != Alignment::Photodiode,
+            "trials.alignment is \"photodiode\", but none was recorded; set onsets.photodiode, or align to \"pulse\""
         );
+        let mut ledger = Ledger::new(settings, context, stimuli);
+        ledger.load_recordings(recordings);
+        Ok(Self { ledger, stimuli })
     }
-    Ok(Settled {
-        clocks: clocks(&ledger),
-        notices: notices(&ledger, watch),
-        block_ends: ledger.script.blocks.closed.drain(..).map(|(end, _)| end).collect(),
-        artefacts: all
-            .iter()
-            .filter(|judged| judged.artefact.is_some())
-            .map(|it| it.presentation.id)
-            .collect(),
-        disagreements,
-        presentations: all.into_iter().map(|judged| judged.presentation).collect(),
-    })
-}
 
-/// The [`Settled::clocks`] alone, which need no spikes.
-pub fn fit_clocks(
-    settings: &TrialSettings,
-    context: Context,
-    stimuli: &Stimuli,
-    evidence: &Evidence,
-) -> Result<Vec<ClockFit>> {
-    Ok(clocks(&matched(settings, context, stimuli, evidence)?))
-}
+    /// Having heard all of `evidence`.
+    pub fn of(
+        settings: &TrialSettings,
+        context: Context,
+        stimuli: &'a Stimuli,
+        evidence: &Evidence,
+    ) -> Result<Self> {
+        let mut settling = Self::new(settings, context, stimuli, &evidence.recordings)?;
+        evidence.heard.iter().for_each(|heard| settling.hear(heard.clone()));
+        Ok(settling)
+    }
 
-/// With every event matched to its pulse, as far as that can be done.
-fn matched(
-    settings: &TrialSettings,
-    context: Context,
-    stimuli: &Stimuli,
-    evidence: &Evidence,
-) -> Result<Ledger> {
-    settings.validate()?;
-    ensure!(
-        context.photodiode || settings.alignment != Alignment::Photodiode,
-        "trials.alignment is \"photodiode\", but none was recorded; set onsets.photodiode, or align to \"pulse\""
-    );
-    let mut ledger = Ledger::new(settings, context, stimuli);
-    ledger.load(evidence, stimuli);
-    ledger.flush(stimuli, None);
-    ledger.script.blocks.close_all();
-    ledger.matcher.advance(&ledger.tracks, Effort::Final);
-    Ok(ledger)
+    pub fn hear(&mut self, heard: Heard) {
+        self.ledger.hear(heard, self.stimuli, None);
+    }
+
+    /// The [`Settled::clocks`] alone, which need no spikes.
+    pub fn clocks(self) -> Vec<ClockFit> {
+        clocks(&self.matched())
+    }
+
+    pub fn finish(self, spikes: &mut dyn SpikeSource) -> Result<Settled> {
+        let mut ledger = self.matched();
+        let ids = ledger.script.announcements.ids();
+        let mut locations: Vec<_> = ids.clone().map(|id| (id, ledger.locate(id))).collect();
+        let ambiguous = locations.iter().filter(|(_, location)| location.is_ambiguous()).count();
+        locations.sort_unstable_by_key(|(id, location)| (location.recording, location.onset, *id));
+        let (mut all, mut found) = (Vec::with_capacity(ids.len()), Vec::new());
+        for (id, location) in locations {
+            let mut counted = None;
+            if let Some((recording, window)) = location.recording.zip(location.window) {
+                found.clear();
+                spikes.spikes(recording, window, &mut found)?;
+                counted = ledger.count(recording, window, &found);
+            }
+            let Some(judged) = ledger.judge(id, location, counted) else {
+                bail!("presentation {id} has gone missing")
+            };
+            all.push(judged);
+        }
+        all.sort_unstable_by_key(|judged| judged.presentation.id);
+
+        let mut watch = Watch::default();
+        for judged in &all {
+            let known = ledger.script.announcements.get(judged.presentation.id).is_some_and(|it| it.known);
+            watch.announced(&judged.presentation.stimulus, known);
+            watch.decided(judged, ledger.aligns_to_light);
+        }
+        let disagreements = all.iter().filter(|judged| judged.disputed).count() as u32;
+        watch.disagreements(disagreements);
+        if ambiguous > 0 {
+            watch.ambiguous(
+                Level::Warning,
+                &format!("{ambiguous} of {} presentations could not be matched.", all.len()),
+            );
+        }
+        Ok(Settled {
+            clocks: clocks(&ledger),
+            notices: notices(&ledger, watch),
+            block_ends: ledger.script.blocks.closed.drain(..).map(|(end, _)| end).collect(),
+            artefacts: all
+                .iter()
+                .filter(|judged| judged.artefact.is_some())
+                .map(|it| it.presentation.id)
+                .collect(),
+            disagreements,
+            presentations: all.into_iter().map(|judged| judged.presentation).collect(),
+        })
+    }
+
+    /// With every event matched to its pulse, as far as that can be done.
+    fn matched(self) -> Ledger {
+        let Self { mut ledger, stimuli } = self;
+        ledger.flush(stimuli, None);
+        ledger.script.blocks.close_all();
+        ledger.matcher.advance(&ledger.tracks, Effort::Final);
+        ledger
+    }
 }
 
 fn clocks(ledger: &Ledger) -> Vec<ClockFit> {
