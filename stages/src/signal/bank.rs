@@ -123,6 +123,12 @@ impl Bank {
         })
     }
 
+    /// Whether saved tiles are as many as its own, and can find no spike past the last channel.
+    pub fn can_take(&self, tiles: &[Tile]) -> bool {
+        let mut spare = tiles.iter().flat_map(|tile| tile.threshold.0).skip(self.plan.channels);
+        tiles.len() == self.tiles.len() && spare.all(|threshold| threshold == f32::NEG_INFINITY)
+    }
+
     pub fn rings(&self) -> &[Lanes] {
         &self.rings
     }

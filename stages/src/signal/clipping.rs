@@ -3,6 +3,7 @@
 use super::lanes::channels_in;
 use super::output::Span;
 use super::settings::samples;
+use super::snapshot::FARTHEST;
 use super::{BLOCK, RAIL};
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +34,16 @@ impl Clipping {
     pub fn new(channels: usize, rate_hz: f64) -> Self {
         let [spoilt, patience] = [SPOILT_MS, PATIENCE_MS].map(|ms| samples(ms, rate_hz) as i64);
         Self { spoilt, limit: WEIGHT * patience, clock: 0, records: vec![None; channels] }
+    }
+
+    /// Whether saved state can take the place of `own`.
+    pub fn fits(&self, own: &Self) -> bool {
+        let is_sound = |record: &Record| {
+            (0..=self.clock).contains(&record.last_clipped) && (0..=2 * own.limit).contains(&record.debt)
+        };
+        (self.spoilt, self.limit, self.records.len()) == (own.spoilt, own.limit, own.records.len())
+            && (0..FARTHEST).contains(&self.clock)
+            && self.records.iter().flatten().all(is_sound)
     }
 
     /// The stretch of one block's `frames` in which sound channels clipped, given all that did.

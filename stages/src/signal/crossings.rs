@@ -14,6 +14,13 @@ pub(super) struct CrossingState {
     ready_at: Vec<i64>,
 }
 
+impl CrossingState {
+    /// Whether saved state can take the place of `own`.
+    pub fn fits(&self, own: &Self) -> bool {
+        self.was_below.len() == own.was_below.len() && self.ready_at.len() == own.ready_at.len()
+    }
+}
+
 pub(super) struct Crossings {
     simd: SimdLevel,
     dead_time: i64,

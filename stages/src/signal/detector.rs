@@ -10,9 +10,11 @@ use super::noise::{MEDIAN_PER_SD, Noise};
 use super::output::{Spike, Thresholds};
 use super::reference::Reference;
 use super::settings::{DetectorSettings, NoiseRule, check_multiplier, samples};
+use super::snapshot::FARTHEST;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use spikeloop_devices::amplifier::MICROVOLTS_PER_STEP;
+use std::ops::Range;
 
 /// Thresholds are renewed this often.
 const EPOCH_MS: f64 = 500.0;
@@ -39,6 +41,13 @@ pub(super) struct DetectorState {
     pub thresholds: Thresholds,
     /// Multipliers to come, by the sample before which they must not.
     changes: Vec<(i64, f32)>,
+}
+
+impl DetectorState {
+    /// The samples that have been filtered forwards, and whose spikes are still to come.
+    pub fn unreported(&self) -> Range<i64> {
+        self.origin + self.done as i64..self.origin + self.fed as i64
+    }
 }
 
 pub(super) struct Detector {
@@ -111,17 +120,40 @@ impl Detector {
 
     /// How many frames it wants at once.
     pub fn appetite(&self) -> usize {
-        if self.state.calibrated { BLOCK } else { (self.epoch + self.look_ahead).next_multiple_of(BLOCK) }
+        self.appetite_when(self.state.calibrated)
+    }
+
+    fn appetite_when(&self, calibrated: bool) -> usize {
+        if calibrated { BLOCK } else { (self.epoch + self.look_ahead).next_multiple_of(BLOCK) }
+    }
+
+    /// Whether it can carry on from saved state, in a run with so many frames waiting before a sample.
+    pub fn can_take(&self, saved: &DetectorState, run: Option<(usize, i64)>) -> bool {
+        let DetectorState { origin, fed, done, calibrated, .. } = *saved;
+        let is_in_step = |(waiting, consumed): (usize, i64)| {
+            waiting < self.appetite_when(calibrated)
+                && (calibrated || fed == 0)
+                && done == fed.saturating_sub(self.look_ahead as u64)
+                && origin + fed as i64 + waiting as i64 == consumed
+        };
+        (-FARTHEST..FARTHEST).contains(&origin)
+            && (done..FARTHEST as u64).contains(&fed)
+            && fed.is_multiple_of(BLOCK as u64)
+            && run.is_none_or(is_in_step)
+            && (calibrated || self.rule.is_some())
+            && saved.averaged <= OFFSET_EPOCHS * self.epoch / BLOCK
+            && saved.noise.fits(&self.state.noise, self.epoch + 2 * self.appetite_when(false))
+            && [0, self.channels].contains(&saved.thresholds.microvolts.len())
     }
 
     /// The first sample of the next block.
     pub fn next_input(&self) -> i64 {
-        self.state.origin + self.state.fed as i64
+        self.state.unreported().end
     }
 
     /// The first sample whose spikes are still to come.
     pub fn next_output(&self) -> i64 {
-        self.state.origin + self.state.done as i64
+        self.state.unreported().start
     }
 
     pub fn start_run(&mut self, origin: i64) {

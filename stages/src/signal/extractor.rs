@@ -2,7 +2,7 @@
 
 use super::BLOCK;
 use super::clipping::Clipping;
-use super::detector::Detector;
+use super::detector::{Detector, DetectorState};
 use super::filter::capped;
 use super::lanes::SimdLevel;
 use super::lines::Lines;
@@ -112,6 +112,18 @@ impl Extractor {
         tail.reserve((self.detector.reach + 1) * self.channels);
         self.detector.state.thresholds.microvolts.reserve(self.channels);
         self.lines.reserve(in_flight);
+    }
+
+    /// Whether saved frames have the shape of this recording's, and follow on from the detector's.
+    pub(super) fn can_take(&self, intake: &Intake, state: &DetectorState) -> bool {
+        let Intake { consumed, running, waiting, tail } = intake;
+        let frames = waiting.digital.len();
+        let run = consumed.filter(|_| *running).map(|consumed| (frames, consumed));
+        [waiting.amplifier.len(), waiting.analog.len()] == self.words_of(&(0..frames)).map(|words| words.end)
+            && tail.len().is_multiple_of(self.channels)
+            && tail.len() <= (self.detector.reach + 1) * self.channels
+            && if *running { run.is_some() && !tail.is_empty() } else { frames == 0 && tail.is_empty() }
+            && self.detector.can_take(state, run)
     }
 
     /// Where the recording does not allow what the settings ask for.

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use spikeloop_devices::amplifier::{AnalogScale, RecordingInfo};
 use spikeloop_devices::notice::Notice;
+use std::ops::Range;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct LineState {
@@ -17,6 +18,16 @@ pub(super) struct LineState {
     lights: Vec<i64>,
     pub clipped: Vec<Span>,
     eye_volts: Vec<(i64, [f32; 2])>,
+}
+
+impl LineState {
+    /// Whether saved state can take the place of `own`, with these samples read but not yet reported.
+    pub fn fits(&self, own: &Self, unreported: Range<i64>) -> bool {
+        let mut waiting = (self.pulses.iter().chain(&self.lights))
+            .chain(self.clipped.iter().map(|span| &span.start))
+            .chain(self.eye_volts.iter().map(|(sample, _)| sample));
+        self.photodiode.fits(&own.photodiode) && waiting.all(|sample| unreported.contains(sample))
+    }
 }
 
 #[derive(Serialize)]

@@ -52,6 +52,14 @@ impl Noise {
         }
     }
 
+    /// Whether saved state can take the place of `own`, if an epoch never has over `most_samples`.
+    pub fn fits(&self, own: &Self, most_samples: usize) -> bool {
+        let shape = |noise: &Self| (noise.rule, noise.microvolts.len(), noise.window.len(), noise.flat.len());
+        shape(self) == shape(own)
+            && self.next_epoch < EPOCHS
+            && self.flat.iter().chain([&self.samples]).all(|&samples| samples as usize <= most_samples)
+    }
+
     /// Empties the window, keeping the estimate.
     pub fn forget(&mut self) {
         self.window.fill(0.0);

@@ -91,6 +91,13 @@ impl Photodiode {
         Self::blind(average, confirm, peak_time, [0.0; HEIGHTS])
     }
 
+    /// Whether saved state can take the place of `own`.
+    pub fn fits(&self, own: &Self) -> bool {
+        (self.average, self.confirm, self.peak_time) == (own.average, own.confirm, own.peak_time)
+            && self.summed < self.average
+            && self.averages < SLOT
+    }
+
     /// Forgets the recent past, as after a gap, but not how high a flash is.
     pub fn restart(&mut self) {
         *self = Self::blind(self.average, self.confirm, self.peak_time, self.heights);

@@ -16,6 +16,13 @@ pub(super) struct ReferenceState {
     last_value: Vec<f32>,
 }
 
+impl ReferenceState {
+    /// Whether saved state can take the place of `own`.
+    pub fn fits(&self, own: &Self) -> bool {
+        self.last_frame.len() == own.last_frame.len() && self.last_value.len() == own.last_value.len()
+    }
+}
+
 pub(super) struct Reference {
     arrays: Vec<Array>,
     /// For each channel in this block: the sum of its steps' sizes, and its largest size.

@@ -3,11 +3,51 @@
 //! The layout is: format, fingerprint, the small state in postcard, the look-ahead's rows, the
 //! waiting amplifier words, and a checksum of all that.
 
-use super::extractor::Extractor;
+use super::bank::Tile;
+use super::clipping::Clipping;
+use super::crossings::CrossingState;
+use super::detector::DetectorState;
+use super::extractor::{Extractor, Intake};
 use super::lanes::TILE;
+use super::lines::LineState;
+use super::reference::ReferenceState;
 use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
 
 const FORMAT: &[u8] = b"spikeloop detector 1\n";
+/// No recording counts this far, and a few such numbers add up without overflow.
+pub(super) const FARTHEST: i64 = 1 << 60;
+
+/// The small state, in the order in which it is saved.
+#[derive(Deserialize)]
+struct Saved {
+    intake: Intake,
+    clipping: Clipping,
+    lines: LineState,
+    detector: DetectorState,
+    tiles: Vec<Tile>,
+    crossings: CrossingState,
+    notch: [Vec<f32>; 2],
+    reference: Option<ReferenceState>,
+}
+
+impl Saved {
+    /// The checksum only shows that the bytes are as somebody wrote them.
+    fn fits(&self, own: &Extractor) -> bool {
+        let detector = &own.detector;
+        let references = (&self.reference, &detector.conditioner.reference);
+        own.can_take(&self.intake, &self.detector)
+            && self.clipping.fits(&own.clipping)
+            && self.lines.fits(&own.lines.state, self.detector.unreported())
+            && detector.bank.can_take(&self.tiles)
+            && self.crossings.fits(&detector.crossings.state)
+            && self.notch.iter().map(Vec::len).eq(detector.conditioner.notch_state.iter().map(Vec::len))
+            && match references {
+                (Some(saved), Some(reference)) => saved.fits(&reference.state),
+                (saved, reference) => saved.is_none() && reference.is_none(),
+            }
+    }
+}
 
 /// FNV-1a over 64-bit words: any damage to one word changes it.
 fn checksum(bytes: &[u8]) -> [u8; 8] {
@@ -60,31 +100,24 @@ impl Extractor {
                 "the detector state was saved with other [detector] or [onsets] settings, or other channels: \
                  put them back, or start a new session",
             )?;
-        let (state, bytes) = postcard::take_from_bytes(bytes).context(DAMAGED)?;
-        let detector = &mut self.detector;
-        let row_count: usize = detector.bank.awaiting(0).map(|rows| rows.len()).sum();
+        let (mut saved, bytes): (Saved, _) = postcard::take_from_bytes(bytes).context(DAMAGED)?;
+        let row_count: usize = self.detector.bank.awaiting(0).map(|rows| rows.len()).sum();
         let (rows, words) = bytes.split_at_checked(row_count * size_of::<[f32; TILE]>()).context(DAMAGED)?;
+        saved.intake.waiting.amplifier =
+            words.as_chunks().0.iter().map(|&word| i16::from_ne_bytes(word)).collect();
+        ensure!(saved.fits(self), DAMAGED);
 
-        let reference_state;
-        (
-            self.intake,
-            self.clipping,
-            self.lines.state,
-            detector.state,
-            detector.bank.tiles,
-            detector.crossings.state,
-            detector.conditioner.notch_state,
-            reference_state,
-        ) = state;
-        if let (Some(reference), Some(state)) = (&mut detector.conditioner.reference, reference_state) {
+        let detector = &mut self.detector;
+        (self.intake, self.clipping, self.lines.state) = (saved.intake, saved.clipping, saved.lines);
+        (detector.state, detector.bank.tiles) = (saved.detector, saved.tiles);
+        (detector.crossings.state, detector.conditioner.notch_state) = (saved.crossings, saved.notch);
+        if let (Some(reference), Some(state)) = (&mut detector.conditioner.reference, saved.reference) {
             reference.state = state;
         }
         let slots = detector.bank.awaiting(detector.state.fed).flatten();
         for (slot, row) in slots.zip(rows.chunks_exact(size_of::<[f32; TILE]>())) {
             detector.bank.rings_mut()[slot].0 = bytemuck::pod_read_unaligned(row);
         }
-        self.intake.waiting.amplifier =
-            words.as_chunks().0.iter().map(|&word| i16::from_ne_bytes(word)).collect();
         self.reserve();
         Ok(())
     }

@@ -150,6 +150,54 @@ fn damaged_or_foreign_state_is_refused_and_harms_nothing() {
     assert!(found == recording.detect(&settings));
 }
 
+/// State with the checksum that `save` would have given it.
+fn sealed(body: &[u8]) -> Vec<u8> {
+    let (words, rest) = body.as_chunks();
+    let words =
+        words.iter().map(|&word| u64::from_le_bytes(word)).chain(rest.iter().map(|&byte| byte.into()));
+    let mix = |sum: u64, word: u64| (sum ^ word).wrapping_mul(0x100_0000_01b3).rotate_left(29);
+    [body, &words.fold(0xcbf2_9ce4_8422_2325, mix).to_le_bytes()].concat()
+}
+
+#[test]
+fn misshapen_state_with_a_right_checksum_is_refused() {
+    let (narrow, wide) = (eventful(3), eventful(40));
+    for settings in variants() {
+        let saved = |recording: &Recording, end: usize| {
+            let (mut extractor, mut state) = (recording.extractor(&settings), Vec::new());
+            feed(&mut extractor, &[recording.part(0..end)], &mut Signal::default());
+            extractor.save(&mut state);
+            state.truncate(state.len() - 8);
+            state
+        };
+        let (own, other, mut extractor) =
+            (saved(&wide, 12_345), saved(&narrow, 12_345), wide.extractor(&settings));
+        extractor.restore(&sealed(&own)).unwrap();
+        // The fingerprints are of one length, and end on the sample rate.
+        let head = own.windows(8).position(|bytes| bytes == RATE.to_le_bytes()).unwrap() + 8;
+        let grafted = [&own[..head], &other[head..], &[0; 1 << 16]].concat();
+        for body in [&grafted[..], &own[..own.len() - 2], &[&own[..], &[0; 80]].concat()] {
+            assert!(extractor.restore(&sealed(body)).unwrap_err().to_string().contains("damaged"));
+        }
+
+        // Whatever is taken up must not panic.
+        let mut random = random(3);
+        for state in [0, 300, 12_345].map(|end| saved(&narrow, end)) {
+            for at in head..state.len().min(1500) {
+                let (mut body, mut extractor) = (state.clone(), narrow.extractor(&settings));
+                match random.random_range(0..4) {
+                    0 => drop(body.remove(at)),
+                    1 => drop(body.splice(at..at, [0xff; 9].into_iter().take(random.random_range(1..=9)))),
+                    _ => body[at] = random.random(),
+                }
+                if extractor.restore(&sealed(&body)).is_ok() {
+                    play(&mut extractor, &[narrow.part(12_345..12_700)]);
+                }
+            }
+        }
+    }
+}
+
 #[test]
 fn output_waits_for_the_look_ahead_and_no_longer() {
     let recording = Recording::synthetic(2, RATE, 0.7);
