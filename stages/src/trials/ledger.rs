@@ -153,22 +153,30 @@ impl Ledger {
 
     fn why_unplaced(&self, announced: &Announced) -> Option<Rejection> {
         let locks = self.matcher.locks.iter().filter(|lock| lock.era == announced.era && lock.stands());
-        let nearest = locks
-            .map(|lock| lock.fit())
-            .min_by(|a, b| a.distance_s(announced.time_s).total_cmp(&b.distance_s(announced.time_s)));
-        let expected = nearest
-            .and_then(|fit| Some((track_of(&self.tracks, fit.recording)?, fit.sample_at(announced.time_s)?)));
-        match expected {
-            Some((track, sample)) if !(track.span.start..track.span.end).contains(&sample) => {
-                rejection(RejectionKind::NoPulse, "its time lies outside the voltage that has been recorded")
-            }
-            _ if self.tracks.iter().all(|track| track.pulses.is_empty()) => {
-                rejection(RejectionKind::NoPulse, "the sync line has no pulses")
-            }
-            _ => rejection(
-                RejectionKind::AmbiguousSync,
-                "events and pulses could not be aligned with certainty",
-            ),
+        // The recording of the nearest lock, and whether the time lies before it (-1) or after it (1).
+        let side = |recording: Option<u16>| {
+            let fits = locks.clone().filter(|lock| recording.is_none_or(|own| own == lock.recording));
+            let fit = fits
+                .map(|lock| lock.fit())
+                .min_by(|a, b| a.distance_s(announced.time_s).total_cmp(&b.distance_s(announced.time_s)))?;
+            let (span, sample) =
+                (track_of(&self.tracks, fit.recording)?.span, fit.sample_at(announced.time_s)?);
+            Some((fit.recording, i16::from(sample >= span.end) - i16::from(sample < span.start)))
+        };
+        // It may lie in the recording on that side, unless a lock there says otherwise too.
+        let is_outside = side(None).is_some_and(|(recording, step)| {
+            let next = recording.checked_add_signed(step).and_then(|next| track_of(&self.tracks, next));
+            step != 0
+                && next.is_none_or(|next| {
+                    next.pulses.is_empty() || side(Some(next.recording)).is_some_and(|(_, step)| step != 0)
+                })
+        });
+        if is_outside {
+            rejection(RejectionKind::NoPulse, "its time lies outside the voltage that has been recorded")
+        } else if self.tracks.iter().all(|track| track.pulses.is_empty()) {
+            rejection(RejectionKind::NoPulse, "the sync line has no pulses")
+        } else {
+            rejection(RejectionKind::AmbiguousSync, "events and pulses could not be aligned with certainty")
         }
     }
 

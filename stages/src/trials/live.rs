@@ -20,6 +20,8 @@ use std::sync::Arc;
 const REVISABLE: u32 = 1_024;
 /// Beyond this many, the oldest stop waiting.
 const MOST_WAITING: usize = 100_000;
+/// A block's end overtakes no more than this many that still wait, so that a flood costs no more for being long.
+const MOST_PASSED_OVER: usize = 16;
 /// A lock is reported again after this many matches.
 const REPORT_EVERY: u32 = 25;
 /// The operator hears of a wait for a lock once it has used this share of the longest wait.
@@ -214,7 +216,8 @@ impl Trials {
         self.advance(Effort::Prompt);
         if let Some((&id, since_s)) = self.undecided.first_key_value()
             && self.time.waited_s - since_s >= WORRYING_WAIT * longest_s
-            && self.ledger.locate(id).is_ambiguous()
+            // Those that a new lock has left behind are no cause to look at the rig.
+            && [id, self.next_id - 1].iter().all(|&id| self.ledger.locate(id).is_ambiguous())
             && !self.watch.is_raised(SYNC)
         {
             self.watch.ambiguous(Level::Warning, "Presentations are waiting for the clocks to lock.");
@@ -324,13 +327,19 @@ impl Trials {
 
     fn end_blocks(&mut self) {
         let script = &mut self.ledger.script;
-        let is_ready = |(end, last_id): &mut (BlockEnd, u32)| {
+        let mut waiting = 0;
+        while let Some((end, last_id)) =
+            script.blocks.closed.get(waiting).filter(|_| waiting < MOST_PASSED_OVER)
+        {
             let is_member =
                 |id| script.announcements.get(id).is_some_and(|announced| announced.block == end.block);
-            !self.undecided.range(..=*last_id).rev().any(|(&id, _)| is_member(id))
-        };
-        self.outputs
-            .extend(script.blocks.closed.extract_if(.., is_ready).map(|(end, _)| Output::BlockEnd(end)));
+            if self.undecided.range(..=*last_id).rev().any(|(&id, _)| is_member(id)) {
+                waiting += 1;
+            } else {
+                self.outputs
+                    .extend(script.blocks.closed.remove(waiting).map(|(end, _)| Output::BlockEnd(end)));
+            }
+        }
     }
 
     fn report_lock(&mut self, is_last_word: bool) {

@@ -2,10 +2,11 @@
 
 use crate::scene::*;
 use crate::session::*;
+use spikeloop_devices::events::{TaskEvent, TaskEventKind};
 use spikeloop_devices::notice::Level;
 use spikeloop_stages::signal::Spike;
 use spikeloop_stages::trials::RejectionKind::*;
-use spikeloop_stages::trials::{Heard, Output, Trials};
+use spikeloop_stages::trials::{Heard, Input, Output, Trials};
 
 #[test]
 fn under_a_lock_the_call_that_closes_a_window_gives_its_presentation() {
@@ -98,4 +99,22 @@ fn resuming_continues_a_pass() {
     let log = scene.live_with(0.032, 75.0);
     assert!(log.last_word().iter().all(|it| it.block == it.id / 20 + 1));
     assert_eq!(log.block_ends(), scene.live().block_ends());
+}
+
+/// If each event's work grew with those before it, this would take hours.
+#[test]
+fn a_flood_of_presentations_is_rejected_block_by_block() {
+    const EVENTS: u32 = 130_000;
+    let mut scene = Scene::showing(&trials_of(1, 10));
+    let mut trials = Trials::new(&scene.settings, scene.context, scene.stimuli.clone());
+    trials.recording_started(0, RATE, scene.channels);
+    trials.signal(scene.signal());
+    for n in 0..EVENTS {
+        let kind = TaskEventKind::Presentation(announcement(&(n % 2).to_string(), "baseline"));
+        trials.hear(Heard { input: Input::Task(TaskEvent { time_s: f64::from(n) * 1e-3, kind }), at: None });
+    }
+    trials.finish();
+    let log = Log { outputs: trials.drain().map(|output| (0.0, output)).collect() };
+    assert_eq!(rejected(&log.last_word()).len(), EVENTS as usize);
+    assert!(log.block_ends().iter().map(|end| end.1).eq(1..=EVENTS / 2));
 }

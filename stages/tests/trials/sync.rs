@@ -4,6 +4,7 @@ use crate::scene::*;
 use crate::session::*;
 use spikeloop_devices::events::TaskEventKind;
 use spikeloop_devices::notice::Level;
+use spikeloop_stages::signal::{Signal, Span};
 use spikeloop_stages::trials::RejectionKind::*;
 use spikeloop_stages::trials::{Anchor, Input, Output, Presentation};
 
@@ -173,6 +174,54 @@ fn a_lock_outlasts_a_broken_cable_and_a_silent_task() {
     let log = scene.live();
     assert_eq!(log.levels("trials.pulses"), [Level::Alarm, Level::Info]);
     assert_eq!(log.levels("trials.events"), [Level::Alarm, Level::Info]);
+}
+
+/// The one recording of a scene, stopped and begun again at these times.
+fn split(scene: &mut Scene, pause_s: [f64; 2]) {
+    let whole = scene.signal().clone();
+    let (resumed, end) = (sample(pause_s[1]), whole.span.end);
+    let pulses = whole.pulses.iter().map(|pulse| pulse - resumed).filter(|&pulse| pulse >= 0).collect();
+    let signal = Signal { span: Span { start: 0, end: end - resumed }, pulses, ..Signal::default() };
+    scene.takes = vec![
+        Take { start_s: 0.0, signal: slice(&whole, span(0.0, pause_s[0])) },
+        Take { start_s: pause_s[1], signal },
+    ];
+}
+
+#[test]
+fn a_fault_at_the_end_of_a_recording_costs_only_its_own_presentation() {
+    // The longer recording is locked first, whichever it is.
+    for cut in [20, 100] {
+        let times = trials_of(1, 120);
+        for lost in [cut - 2, cut + 1] {
+            let mut scene = Scene::showing(&times);
+            scene.signal().pulses.remove(lost);
+            split(&mut scene, [times[cut] - 0.4, times[cut] - 0.2]);
+            assert_eq!(rejected(&scene.settle().presentations), [(lost as u32, NoPulse)]);
+        }
+    }
+}
+
+#[test]
+fn a_recording_too_short_to_lock_is_not_said_to_be_missing() {
+    let times = trials_of(1, 42);
+    let mut scene = Scene::showing(&times);
+    scene.signal().pulses.remove(5);
+    split(&mut scene, [times[40] - 0.4, times[40] - 0.2]);
+    assert_eq!(
+        rejected(&scene.settle().presentations),
+        [(5, NoPulse), (40, AmbiguousSync), (41, AmbiguousSync)]
+    );
+}
+
+#[test]
+fn what_a_new_lock_leaves_behind_raises_no_warning() {
+    let times = trials_of(1, 60);
+    let mut scene = Scene::showing(&times);
+    split(&mut scene, [times[2] - 0.4, times[2] - 0.2]);
+    let log = scene.live();
+    assert_eq!(rejected(&log.last_word()), [(0, AmbiguousSync), (1, AmbiguousSync)]);
+    assert!(!log.levels("trials.sync").contains(&Level::Warning), "{:?}", log.notices("trials.sync"));
 }
 
 #[test]

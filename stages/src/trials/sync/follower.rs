@@ -89,6 +89,10 @@ impl Follower {
             let mark = ground.lane.marks[index];
             let gate = self.gate_of(mark.time_s, ground);
             if let (true, Placement::Pulse { recording, sample }) = (mark.is_image(), mark.placement) {
+                // Beyond this recording's end lies the next one, which is no jump of the task's clock.
+                if recording != ground.track.recording && !gate.overlaps(ground.track.span) {
+                    return Stop::Ended;
+                }
                 let agrees = recording == ground.track.recording && (gate.start..gate.end).contains(&sample);
                 return if agrees { Stop::Met } else { Stop::MetAcrossJump };
             }

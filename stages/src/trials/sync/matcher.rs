@@ -19,6 +19,8 @@ const LIVE_WORK: usize = 3_000_000;
 const RECENT_PULSES: usize = 1_024;
 /// Between ticks, an attempt waits for one new event or pulse per this many pulses so far.
 const PULSES_PER_NEWS: usize = 20;
+/// More events than this between two ticks are a flood, in which an attempt waits until they have doubled.
+const USUAL_EVENTS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(in crate::trials) enum Effort {
@@ -43,6 +45,8 @@ pub(in crate::trials) struct Matcher {
     followers: BTreeMap<usize, Follower>,
     pub locks: Vec<Lock>,
     marks_heard: usize,
+    /// How many of them had come by the last effort that was more than routine.
+    marks_at_tick: usize,
     /// Events and pulses that there were at the last search.
     searched: usize,
     has_forgotten: bool,
@@ -58,6 +62,7 @@ impl Matcher {
             followers: BTreeMap::new(),
             locks: Vec::new(),
             marks_heard: 0,
+            marks_at_tick: 0,
             searched: 0,
             has_forgotten: false,
         }
@@ -134,14 +139,18 @@ impl Matcher {
         if effort == Effort::Final && self.locks.is_empty() && !self.has_forgotten {
             self.accept_one_to_one(tracks);
         }
+        if effort > Effort::Routine {
+            self.marks_at_tick = self.marks_heard;
+        }
         if effort >= Effort::Sweep {
             return self.sweep(tracks, effort);
         }
         let pulses = tracks.last().map_or(0, |track| track.pulses.len());
         let items = self.marks_heard + pulses + tracks.last().map_or(0, |track| track.forgotten_pulses);
         let news = items.abs_diff(self.searched);
-        if news > 0 && (effort == Effort::Prompt || news >= (pulses / PULSES_PER_NEWS).min(RECENT_PULSES / 4))
-        {
+        let flood = (self.marks_heard - self.marks_at_tick).saturating_sub(USUAL_EVENTS);
+        let enough = (pulses / PULSES_PER_NEWS).min(RECENT_PULSES / 4).max(flood / 2);
+        if news > 0 && (effort == Effort::Prompt || news >= enough) {
             self.searched = items;
             // Voltage that lags may still lie in the era before.
             for era in (0..self.lanes.len()).rev().take(3) {

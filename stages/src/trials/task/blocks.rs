@@ -67,7 +67,7 @@ pub(in crate::trials) struct Blocks {
     numbered: u32,
     trials: u32,
     /// With the id of each one's last presentation.
-    pub closed: Vec<(BlockEnd, u32)>,
+    pub closed: VecDeque<(BlockEnd, u32)>,
 }
 
 impl Blocks {
@@ -213,7 +213,8 @@ impl Blocks {
         if block.shown.len() > 2 {
             self.close_where(|_, _, other| other.last_id < block.first.0);
         }
-        self.closed.push((BlockEnd { condition: condition.to_string(), block: block.number }, block.last_id));
+        self.closed
+            .push_back((BlockEnd { condition: condition.to_string(), block: block.number }, block.last_id));
         let history = self.histories.entry(condition.clone()).or_default();
         history.last_named = block.name.map(|name| (name, block.number));
         if block.shown.is_empty() {
