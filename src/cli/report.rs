@@ -31,11 +31,12 @@ pub fn run(args: Args, printer: Printer) -> Result<()> {
     ensure!(!Session::is_session(&args.out), "{out} is a session; give the report a name of its own");
     output::check_free(&args.out, args.overwrite)?;
     let session = Session::open(&args.session)?;
-    let results = session.results(&args.changes)?;
+    // The counts are let go of before the analysis reads its own.
+    let figures = web::Report::new(&session, session.results(&args.changes)?)?;
     // A day that cannot be analysed still has a report, which says why.
     let analysis =
         analyze_session(&args.session, args.changes, args.alone).map_err(|error| format!("{error:#}"));
-    let page = web::report(&session, &results, &analysis)?;
+    let page = figures.page(&analysis);
     output::write_file(&args.out, args.overwrite, page.as_bytes())?;
     let document = json!({
         "report": args.out.to_string_lossy(),

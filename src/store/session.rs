@@ -265,8 +265,17 @@ impl Session {
 
     /// As last stored. Counts are in the channel order of each one's own recording.
     pub fn presentations(&self) -> Result<Vec<Decoded>> {
+        self.read_presentations(true)
+    }
+
+    pub fn presentations_without_counts(&self) -> Result<Vec<Decoded>> {
+        self.read_presentations(false)
+    }
+
+    fn read_presentations(&self, with_counts: bool) -> Result<Vec<Decoded>> {
         self.rows("SELECT json, counts, x_deg, y_deg FROM presentations ORDER BY id", [], |row| {
-            let counts = postcard::from_bytes(row.get_ref(1)?.as_blob()?)?;
+            let counts =
+                if with_counts { postcard::from_bytes(row.get_ref(1)?.as_blob()?)? } else { Vec::new() };
             let presentation = Presentation { counts, ..serde_json::from_str(row.get_ref(0)?.as_str()?)? };
             let position_deg = row.get::<_, Option<f64>>(2)?.zip(row.get(3)?).map(<[f64; 2]>::from);
             Ok(Decoded { presentation, position_deg })

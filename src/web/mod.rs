@@ -25,7 +25,7 @@ use crate::record::Decoded;
 use crate::store::{Results, Session};
 use anyhow::{Context, Result};
 use board::{Board, Link};
-use serde_json::json;
+use serde_json::{Value, json};
 use server::Listener;
 use state::{State, Topic};
 
@@ -56,23 +56,32 @@ pub fn start(settings: &DashboardSettings, session: &Session, operator: Operator
 /// The same page on a stored session, without controls.
 pub fn view(settings: &DashboardSettings, session: &Session) -> Result<Dashboard> {
     let listener = Listener::bind(settings)?.context("give an address to show the session on")?;
-    listener.serve(Board::new(State::saved(session)?, None))
+    let dashboard = listener.serve(Board::new(State::outline(session)?, None))?;
+    dashboard.complete(session.path());
+    Ok(dashboard)
 }
 
-/// One self-contained page. If there is no `analysis`, it says why.
-pub fn report(session: &Session, results: &Results, analysis: &Result<Analysis, String>) -> Result<String> {
-    let presentations = results.day.presentations.iter().cloned();
-    let presentations = presentations.map(|presentation| Decoded { presentation, position_deg: None });
-    let state = State::recounted(session, results.config.clone(), presentations.collect())?;
-    let topics: serde_json::Map<_, _> =
-        Topic::ALL.iter().map(|&topic| (topic.name().into(), state.show(topic))).collect();
-    let mut settings = toml::Table::try_from(&results.config)?;
-    settings.remove("dashboard");
-    Ok(page::report(&json!({
-        "topics": topics,
-        "analysis": analysis.as_ref().ok(),
-        "no_analysis": analysis.as_ref().err(),
-        "settings": settings.to_string(),
-        "version": env!("CARGO_PKG_VERSION"),
-    })))
+/// All of a report but its analysis.
+pub struct Report(Value);
+
+impl Report {
+    pub fn new(session: &Session, Results { config, day, .. }: Results) -> Result<Self> {
+        let mut settings = toml::Table::try_from(&config)?;
+        settings.remove("dashboard");
+        let presentations = day.presentations.into_iter();
+        let presentations = presentations.map(|presentation| Decoded { presentation, position_deg: None });
+        let state = State::recounted(session, config, presentations.collect())?;
+        let topics: serde_json::Map<_, _> =
+            Topic::ALL.iter().map(|&topic| (topic.name().into(), state.show(topic))).collect();
+        Ok(Self(
+            json!({ "topics": topics, "settings": settings.to_string(), "version": env!("CARGO_PKG_VERSION") }),
+        ))
+    }
+
+    /// One self-contained page. If there is no `analysis`, it says why.
+    pub fn page(mut self, analysis: &Result<Analysis, String>) -> String {
+        self.0["analysis"] = json!(analysis.as_ref().ok());
+        self.0["no_analysis"] = json!(analysis.as_ref().err());
+        page::report(&self.0)
+    }
 }

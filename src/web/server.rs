@@ -16,6 +16,7 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::serve::ListenerExt;
+use crossbeam_channel::{Receiver, bounded};
 use serde::Deserialize;
 use serde_json::json;
 use std::net::TcpListener;
@@ -27,6 +28,7 @@ use tokio::sync::{Notify, Semaphore};
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
 const BEAT: Duration = Duration::from_millis(66);
+const MOMENT: Duration = Duration::from_secs(1);
 const MAX_PAGES: usize = 32;
 const MAX_REQUEST_BYTES: usize = 128 << 10;
 /// A page that takes no frame for this long loses its place. It reconnects when it wakes.
@@ -128,6 +130,11 @@ impl Dashboard {
     pub fn show_final(&self, session: &Path) {
         *lock(&self.shared.closed) = Some(session.to_owned());
     }
+
+    /// Puts the whole session in place of its outline. It waits a moment, which is enough for a usual day.
+    pub(super) fn complete(&self, session: &Path) {
+        load(self.shared.clone(), session.to_owned()).recv_timeout(MOMENT).ok();
+    }
 }
 
 impl Drop for Dashboard {
@@ -149,18 +156,22 @@ async fn beat(shared: &Arc<Shared>) {
         lock(&shared.board).tend();
         shared.beat.notify_waiters();
         if let Some(path) = lock(&shared.closed).take_if(|_| shared.places.available_permits() < MAX_PAGES) {
-            let shared = shared.clone();
-            // A long day takes seconds, for which neither the pages nor an exit should wait.
-            std::thread::spawn(move || {
-                match Session::open(&path).and_then(|session| SessionState::saved(&session)) {
-                    Ok(state) => lock(&shared.board).replace(state),
-                    Err(error) => {
-                        lock(&shared.board).state.warn(format!("These numbers are provisional: {error:#}"))
-                    }
-                }
-            });
+            load(shared.clone(), path);
         }
     }
+}
+
+/// A long day takes seconds, for which neither the pages nor an exit should wait. The receiver hears of the end.
+fn load(shared: Arc<Shared>, path: PathBuf) -> Receiver<()> {
+    let (done, ended) = bounded(1);
+    std::thread::spawn(move || {
+        match Session::open(&path).and_then(|session| SessionState::saved(&session)) {
+            Ok(state) => lock(&shared.board).replace(state),
+            Err(error) => lock(&shared.board).state.stay(&error),
+        }
+        done.send(()).ok();
+    });
+    ended
 }
 
 async fn admit(

@@ -25,7 +25,12 @@ fn view_and_report_agree_with_the_session() {
     let view = Running::start(spikeloop(folder, ["view", "s.spikeloop"]));
     let mut page = Page::open(&view.addresses["Dashboard"]);
     page.watch("A-005");
-    let model = page.until("the raster comes", |model| !model["raster"].is_null()).clone();
+    let is_whole = |model: &Value| {
+        let curves = [&model["raster"]["psth"], &model["population"]["image"]].map(|psth| &psth["curves"][0]);
+        curves.into_iter().chain([&model["fixation"]["summary"]["conditions"][0]]).all(|part| !part.is_null())
+    };
+    let model = page.until("the spikes and the gaze have been read", is_whole).clone();
+    assert_eq!(model["alarms"], json!([]));
 
     for (index, condition) in ["baseline", "left", "right"].into_iter().enumerate() {
         let own = presentations
@@ -67,6 +72,20 @@ fn view_and_report_agree_with_the_session() {
     let recounted = embedded(&folder.join("r.html"));
     assert_eq!(recounted["topics"]["session"]["window_ms"], json!([100.0, 200.0]));
     assert_ne!(recounted["analysis"]["accuracy"], report["analysis"]["accuracy"]);
+
+    // The page is served before the spikes are read, and so also if they cannot be.
+    drop(session);
+    rusqlite::Connection::open(folder.join("s.spikeloop"))
+        .unwrap()
+        .execute("UPDATE spikes SET data = x''", [])
+        .unwrap();
+    let view = Running::start(spikeloop(folder, ["view", "s.spikeloop"]));
+    let mut page = Page::open(&view.addresses["Dashboard"]);
+    let outline =
+        page.until("it says so", |model| model["alarms"].to_string().contains("spikes are damaged"));
+    assert_eq!(outline["alarms"].as_array().unwrap().len(), 1);
+    assert_eq!(outline["status"]["tally"], model["status"]["tally"]);
+    view.stop();
 }
 
 #[test]
