@@ -6,6 +6,7 @@ use crate::store::{Setup, common_channels, keep_channels, keep_columns};
 use crate::trials::{BlockEnd, Presentation};
 use anyhow::Result;
 use spikeloop_devices::notice::Notice;
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -47,9 +48,13 @@ impl Reader {
         self.decoder.as_ref().filter(|_| presentation.is_valid())?.decode(&self.aligned(presentation))
     }
 
-    fn aligned(&self, presentation: &Presentation) -> Presentation {
-        let mut aligned = presentation.clone();
-        keep_columns(&mut aligned, &self.columns);
+    fn aligned<'a>(&self, presentation: &'a Presentation) -> Cow<'a, Presentation> {
+        let own =
+            presentation.recording.and_then(|recording| self.columns.get(usize::from(recording))?.as_ref());
+        let mut aligned = Cow::Borrowed(presentation);
+        if !own.is_some_and(|own| own.iter().copied().eq(0..presentation.counts.len())) {
+            keep_columns(aligned.to_mut(), &self.columns);
+        }
         aligned
     }
 }

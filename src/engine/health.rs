@@ -22,6 +22,8 @@ const PATTERN: u32 = 5;
 const LAG_WARNING_S: f64 = 10.0;
 /// How long a passing fault stays on display.
 const RECENT_S: f64 = 30.0;
+/// So many skipped messages within a second are a flood.
+const FLOOD: u32 = 50;
 const DISK_ALARM_MINUTES: f64 = 10.0;
 const DISK_WARNING_MINUTES: f64 = 60.0;
 const DISK_ALARM_BYTES: u64 = 200 << 20;
@@ -74,6 +76,35 @@ pub struct Latency {
     pub p99_us: u64,
 }
 
+/// Why messages were skipped, and when. A flood has its own word, so that stray ones cannot hide it.
+#[derive(Default)]
+struct Skipped {
+    last: Option<(f64, String)>,
+    flood: Option<(f64, String)>,
+    /// When the present second began, and how many it has had.
+    second: (f64, u32),
+    /// The cause of most of them, if there is one, and its lead over all others.
+    majority: (String, u32),
+}
+
+impl Skipped {
+    fn add(&mut self, now_s: f64, why: String) {
+        if now_s - self.second.0 >= 1.0 {
+            (self.second, self.majority.1) = ((now_s, 0), 0);
+        }
+        self.second.1 += 1;
+        match &mut self.majority {
+            (_, 0) => self.majority = (why.clone(), 1),
+            (cause, lead) if *cause == why => *lead += 1,
+            (_, lead) => *lead -= 1,
+        }
+        if self.second.1 == FLOOD {
+            self.flood = Some((now_s, self.majority.0.clone()));
+        }
+        self.last = Some((now_s, why));
+    }
+}
+
 /// Collects what [`Health`] is made from. Times are the engine's clock.
 pub struct Monitor {
     pub health: Health,
@@ -95,7 +126,7 @@ pub struct Monitor {
     unguarded: u32,
     skewed: u32,
     gap_s: Option<f64>,
-    malformed: Option<(f64, String)>,
+    skipped: Skipped,
     voltage_us: Histogram<u64>,
     abort_us: Histogram<u64>,
 }
@@ -120,7 +151,7 @@ impl Monitor {
             unguarded: 0,
             skewed: 0,
             gap_s: None,
-            malformed: None,
+            skipped: Skipped::default(),
             voltage_us: histogram(),
             abort_us: histogram(),
         }
@@ -174,7 +205,7 @@ impl Monitor {
 
     pub fn malformed(&mut self, now_s: f64, why: String) {
         self.health.malformed += 1;
-        self.malformed = Some((now_s, why));
+        self.skipped.add(now_s, why);
     }
 
     /// Brings `health` up to date, and gives the word on each subject that it watches.
@@ -237,9 +268,11 @@ impl Monitor {
                 health.gaps, health.gap_s
             )
         });
-        let malformed = self.malformed.as_ref().filter(|(then_s, _)| recent(Some(*then_s)));
+        let [malformed, flood] = [&self.skipped.last, &self.skipped.flood]
+            .map(|cause| cause.as_ref().filter(|(then_s, _)| recent(Some(*then_s))));
         let malformed =
             malformed.map(|(_, why)| format!("Messages skipped: {}. The last: {why}", health.malformed));
+        let flood = flood.map(|(_, why)| format!("A flood of messages is being skipped. The cause: {why}"));
         let storage = storage_trouble.map(|(why, used)| {
             format!(
                 "Nothing is being stored: {why}. Make room now. Detection and aborts go on, and data wait in memory, \
@@ -256,6 +289,7 @@ impl Monitor {
             notice("voltage.lag", Level::Warning, lag),
             notice("voltage.gaps", Level::Warning, gaps),
             notice("messages.malformed", Level::Warning, malformed),
+            notice("messages.flood", Level::Alarm, flood),
             notice("disk.write", Level::Alarm, storage),
             room_notice(health.disk),
         ]

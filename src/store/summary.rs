@@ -46,10 +46,10 @@ pub struct Tally {
 impl Session {
     pub fn summary(&self) -> Result<Summary> {
         let sql = "SELECT recording, sum(end - start), sum(spikes) FROM stretches GROUP BY recording";
-        let totals: Vec<(u16, i64, i64)> = self.rows(sql, [], |row| Ok(row.try_into()?))?;
+        let totals = self.rows(sql, [], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?;
+        let totals: BTreeMap<u16, (i64, i64)> = totals.into_iter().collect();
         let recordings = self.recordings()?.into_iter().map(|start| {
-            let (_, samples, spikes) =
-                totals.iter().copied().find(|total| total.0 == start.recording).unwrap_or_default();
+            let (samples, spikes) = totals.get(&start.recording).copied().unwrap_or_default();
             RecordingSummary {
                 origin: start.info.origin,
                 sample_rate_hz: start.info.sample_rate_hz,
@@ -75,7 +75,7 @@ impl Session {
             finished: self.is_finished()?,
             subject: self.config()?.subject,
             recordings: recordings.collect(),
-            spikes: totals.iter().map(|total| total.2).sum(),
+            spikes: totals.values().map(|(_, spikes)| spikes).sum(),
             presentations: tallies.into_iter().collect(),
             rejections: rejections.into_iter().collect(),
             alarms: self.rows(sql, [], |row| Ok(row.get(0)?))?,

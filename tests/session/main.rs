@@ -11,6 +11,8 @@ mod engine;
 mod formats;
 #[cfg(unix)]
 mod guard;
+mod limits;
+mod memory;
 mod reanalysis;
 mod replayed;
 mod storage;
