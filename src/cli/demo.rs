@@ -8,13 +8,12 @@ use crate::config::{Config, OFF, Override, TaskSource};
 use crate::engine::{Engine, Opening, Options};
 use crate::output::{check_free, write_file};
 use crate::publish::Terminal;
-use crate::record::Decoded;
-use crate::store::{Session, Summary};
+use crate::store::{Session, SessionAudit, Summary};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use spikeloop_devices::clock::{Clock, VirtualClock};
 use spikeloop_devices::rig::{
-    Addresses, Audit, Claim, Consumer, Keep, Lockstep, Pace, Progress, RIG_FILE, Rig, Settings, Truth,
+    Addresses, Consumer, Keep, Lockstep, Pace, Progress, RIG_FILE, Rig, Settings, Truth,
 };
 use std::collections::BTreeMap;
 use std::fmt;
@@ -99,7 +98,7 @@ pub fn run(args: Args, printer: Printer) -> Result<()> {
     let outcome = Outcome::new(&Session::open(&out)?, &truth?)?;
     printer.result(&outcome)?;
     ensure!(
-        outcome.audit.wrong.is_empty(),
+        outcome.audit.claims.wrong.is_empty(),
         "the session holds presentations that contradict the rig's truth"
     );
     if let Some(dashboard) = dashboard.filter(|_| !args.headless && !interrupt.is_set()) {
@@ -157,7 +156,7 @@ struct Outcome {
     breaks: usize,
     aborts: usize,
     faults: usize,
-    audit: Audit,
+    audit: SessionAudit,
     /// In x, by contrast, as of the last shift report.
     shifts: BTreeMap<String, Recovered>,
 }
@@ -171,17 +170,6 @@ struct Recovered {
 
 impl Outcome {
     fn new(session: &Session, truth: &Truth) -> Result<Self> {
-        let presentations = session.presentations()?;
-        let claims = presentations
-            .iter()
-            .map(|Decoded { presentation, .. }| presentation)
-            .filter(|shown| shown.is_valid());
-        let claims = claims.map(|shown| Claim {
-            stimulus: &shown.stimulus,
-            condition: &shown.condition,
-            recording: shown.recording.map_or(usize::MAX, usize::from),
-            onset_sample: shown.onset_sample.unwrap_or(i64::MIN),
-        });
         let last_report = session.shift_reports()?.pop();
         Ok(Self {
             session: session.summary()?,
@@ -189,7 +177,7 @@ impl Outcome {
             breaks: truth.breaks.len(),
             aborts: truth.aborted_trials.len(),
             faults: truth.faults.len(),
-            audit: truth.audit(claims),
+            audit: session.audit(truth)?,
             shifts: last_report.map(|report| recovered(&report, &truth.settings)).unwrap_or_default(),
         })
     }
@@ -208,17 +196,19 @@ fn recovered(report: &ShiftReport, settings: &Settings) -> BTreeMap<String, Reco
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { simulated_s, breaks, aborts, faults, audit, shifts, .. } = self;
+        let SessionAudit { claims, lost_reasons, unreported, .. } = audit;
         writeln!(f, "\nAgainst the virtual rig's truth, after {:.1} simulated minutes:", simulated_s / 60.0)?;
         writeln!(f, "  {breaks} fixation breaks, {aborts} trials aborted, {faults} faults injected")?;
         writeln!(
             f,
-            "  {} of {} presentations kept, {} of them wrongly; {} lost without cause",
-            audit.kept,
-            audit.shown,
-            audit.wrong.len(),
-            audit.untouched_lost.len()
+            "  {} of {} presentations kept, {} of them wrongly; {} lost without cause, {} unreported",
+            claims.kept,
+            claims.shown,
+            claims.wrong.len(),
+            lost_reasons.len(),
+            unreported.len()
         )?;
-        audit.wrong.iter().take(10).try_for_each(|flaw| writeln!(f, "    {flaw}"))?;
+        claims.wrong.iter().chain(lost_reasons).take(10).try_for_each(|flaw| writeln!(f, "    {flaw}"))?;
         shifts.iter().try_for_each(|(name, Recovered { planted_deg, gain, decoded_deg })| {
             let expected_deg = gain * planted_deg;
             writeln!(f, "  {name:<14} Δx: planted {planted_deg:+.2}° × gain {gain:.2} = {expected_deg:+.2}°, decoded {decoded_deg:+.2}°")

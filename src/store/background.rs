@@ -40,6 +40,7 @@ pub struct BackgroundStore {
 impl BackgroundStore {
     /// While the disk takes nothing, up to `max_bytes` of spikes and gaze wait in memory.
     pub fn new(writer: Writer, max_bytes: usize) -> (Self, StoreHandle) {
+        super::heap::return_large_blocks();
         let handle = StoreHandle { shared: Arc::default(), max_bytes };
         (Self { writer, handle: handle.clone() }, handle)
     }
@@ -134,7 +135,8 @@ impl StoreHandle {
     pub fn trouble(&self) -> Option<(String, f64)> {
         let outbox = self.outbox();
         let used = if outbox.shedding { 1.0 } else { outbox.bytes as f64 / self.max_bytes as f64 };
-        Some((outbox.trouble()?, used))
+        let is_behind = outbox.shedding && outbox.bytes > self.max_bytes / 2;
+        Some((outbox.trouble().or(is_behind.then(|| "the disk cannot keep up".to_owned()))?, used))
     }
 
     pub fn room(&self) -> Option<Room> {

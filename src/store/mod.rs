@@ -1,8 +1,10 @@
 //! The session file: one SQLite database with everything that a result depends on.
 
+mod audit;
 mod background;
 mod batch;
 pub mod gaze_codec;
+mod heap;
 mod reanalysis;
 mod room;
 mod session;
@@ -11,6 +13,7 @@ mod spikes;
 mod summary;
 mod writer;
 
+pub use audit::SessionAudit;
 pub use background::{BackgroundStore, StoreHandle};
 pub use batch::{Batch, Checkpoint, Stretch};
 pub use reanalysis::{Reanalysis, Results, common_channels, day_name, keep_channels, keep_columns};

@@ -66,6 +66,22 @@ mod signals {
         demo.stop();
     }
 
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[test]
+    fn the_memory_of_past_recordings_is_given_back() {
+        let lab = Lab::new();
+        let options = "--speed inf --channels 384 --sample-rate-hz 10000 --gaze none --calibration-targets 0 \
+                       --duration-s 90 --fault new-recording=0.2 --set dashboard.address=127.0.0.1:0";
+        let demo = Running::start(lab.command(&format!("demo {options}")));
+        wait_until("the day is over", || demo.log().contains("The day is over"));
+        let status = std::fs::read_to_string(format!("/proc/{}/status", demo.child.id())).unwrap();
+        let (_, kilobytes) = status.split_once("RssAnon:").unwrap();
+        let kilobytes: u32 = kilobytes.split_whitespace().next().unwrap().parse().unwrap();
+        // About 25 MB are in use, and with its own settings glibc keeps three times as much.
+        assert!(kilobytes < 45_000, "{kilobytes} kB");
+        demo.stop();
+    }
+
     #[test]
     fn run_follows_a_rig_in_another_process() {
         let lab = Lab::new();

@@ -18,6 +18,8 @@ fn survives(links: &str, also: &[Fault]) {
         Fault::DroppedSamples,
         Fault::NewRecording,
         Fault::ClockRestart,
+        Fault::LateEvent,
+        Fault::MalformedEvent,
     ];
     for fault in always.iter().chain(also) {
         assert!(struck.contains(fault), "{fault:?} never struck");
@@ -28,7 +30,7 @@ fn survives(links: &str, also: &[Fault]) {
 
 #[test]
 fn zeromq_and_files() {
-    survives("--day 1", &[Fault::SilentTracker, Fault::ShortAdapter]);
+    survives("--day 1", &[Fault::SilentTracker, Fault::ShortAdapter, Fault::OutOfOrderEvent]);
 }
 
 #[test]
@@ -58,4 +60,37 @@ fn sync_faults_cost_only_what_they_touch() {
         "{SMALL} --baseline-blocks 20 --adapter-blocks 2 --clock-drift-ppm -200 --fault {faults}"
     ));
     lab.assert_true_to_the_rig("live.spikeloop", 0.01);
+}
+
+#[test]
+fn a_fault_that_came_to_nothing_excuses_no_loss() {
+    let lab = Lab::new();
+    lab.demo(&format!(
+        "{SMALL} --baseline-blocks 4 --adapter-blocks 0 --amplifier tcp --fault rhx-lag=1,mworks-repeat=1"
+    ));
+    assert_eq!(lab.truth().faults, []);
+    lab.assert_true_to_the_rig("live.spikeloop", 0.0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_lagging_rhx_is_left_alone_and_what_that_costs_is_reported() {
+    use crate::common::Running;
+    use spikeloop::trials::RejectionKind::NoPulse;
+
+    let lab = Lab::new();
+    let day =
+        "--speed 4 --amplifier tcp --gaze none --calibration-targets 0 --baseline-blocks 100 --duration-s 70";
+    let mut rig = Running::start(lab.command(&format!("simulate --out rig {SMALL} {day} --fault rhx-lag=1")));
+    let options = "--set dashboard.address=none --set amplifier.max_lag_s=8";
+    let run = Running::start(lab.command(&format!("run rig/rig.toml --out live.spikeloop {options}")));
+    assert!(rig.child.wait().unwrap().success(), "{}", rig.log());
+    run.stop();
+
+    let session = lab.session("live.spikeloop");
+    let (summary, audit) = (session.summary().unwrap(), session.audit(&lab.truth()).unwrap());
+    assert!(summary.alarms.iter().any(|alarm| alarm.contains("closed so that RHX goes on")), "{summary}");
+    assert_eq!((audit.claims.wrong, audit.unreported), (vec![], vec![]));
+    assert!(audit.claims.kept > 0, "{summary}");
+    assert_eq!(lab.presentations("live.spikeloop").pop().unwrap().rejection.unwrap().kind, NoPulse);
 }

@@ -3,9 +3,9 @@
 use crate::common;
 use serde_json::Value;
 use spikeloop::signal::Spike;
-use spikeloop::store::Session;
+use spikeloop::store::{Session, SessionAudit};
 use spikeloop::trials::Presentation;
-use spikeloop_devices::rig::{Audit, Claim, Truth};
+use spikeloop_devices::rig::{Audit, Truth};
 use std::path::PathBuf;
 use std::process::Command;
 use tempfile::TempDir;
@@ -73,26 +73,17 @@ impl Lab {
         all
     }
 
-    /// Fails if a kept presentation is wrong, or more than `share` of the untouched ones are lost.
+    /// Fails if a kept presentation is wrong, one is missing, or more than `share` of the untouched ones are lost.
     pub fn assert_true_to_the_rig(&self, session: &str, share: f64) -> Audit {
-        let (truth, presentations) = (self.truth(), self.presentations(session));
-        let audit = truth.audit(presentations.iter().filter(|shown| shown.is_valid()).map(|shown| Claim {
-            stimulus: &shown.stimulus,
-            condition: &shown.condition,
-            recording: shown.recording.unwrap().into(),
-            onset_sample: shown.onset_sample.unwrap(),
-        }));
-        assert_eq!(audit.wrong, [""; 0]);
-        let fate = |&index: &usize| {
-            let time_s = truth.presentations[index].time_s;
-            (index, presentations.iter().find(|shown| shown.time_s == time_s).map(|shown| &shown.rejection))
-        };
+        let SessionAudit { claims, lost_reasons, unreported, .. } =
+            self.session(session).audit(&self.truth()).unwrap();
+        assert_eq!(claims.wrong, [""; 0]);
+        assert_eq!(unreported, [0; 0]);
         assert!(
-            audit.untouched > 0 && audit.untouched_lost.len() as f64 <= share * audit.untouched as f64,
-            "of {} untouched presentations, these were lost: {:?}",
-            audit.untouched,
-            Vec::from_iter(audit.untouched_lost.iter().map(fate))
+            claims.untouched > 0 && lost_reasons.len() as f64 <= share * claims.untouched as f64,
+            "of {} untouched presentations, these were lost: {lost_reasons:?}",
+            claims.untouched
         );
-        audit
+        claims
     }
 }

@@ -79,12 +79,14 @@ fn what_a_stalled_disk_could_not_take_is_stored_as_a_gap() {
     };
     store.put(Batch::of([Record::opened(), Record::RecordingStarted(start(0, 2))]));
     (0..4).for_each(put);
+    assert_eq!(store.trouble(), Some(("the disk cannot keep up".to_owned(), 1.0)));
     let storing = std::thread::spawn(|| background.run());
     crate::common::wait_until("the disk has caught up", || {
         store.flush();
         crate::day::stored_end(&path) == 400
     });
     store.flush();
+    assert_eq!(store.trouble(), None);
     put(4);
     store.close();
     storing.join().unwrap().close().unwrap();

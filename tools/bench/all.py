@@ -12,6 +12,7 @@ from pathlib import Path
 from harness import ROOT, example, options
 
 PARTS = ["detector", "replay", "intan", "asc", "latency", "abort", "live", "commands", "formats", "analysis", "trials"]
+WHEN_NAMED = ["soak"]
 NEED_SHARED = {"detector", "asc", "analysis"}
 
 
@@ -24,11 +25,12 @@ def command(part: str, shared: Path) -> list[str | Path]:
 
 def main() -> None:
     parser = options(__doc__, shared=True)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
+    text = f"any of {', '.join(PARTS)}, by default all; {', '.join(WHEN_NAMED)} runs only when named"
+    parser.add_argument("parts", nargs="*", help=text)
     parser.add_argument("--out", type=Path, default=ROOT / "target/bench")
     parser.add_argument("--no-build", action="store_true")
     args = parser.parse_args()
-    if unknown := set(args.parts) - set(PARTS):
+    if unknown := set(args.parts) - {*PARTS, *WHEN_NAMED}:
         parser.error(f"there is no part {', '.join(sorted(unknown))}")
     if not args.no_build:
         subprocess.run(["cargo", "build", "--workspace", "--release", "--bins", "--examples"], cwd=ROOT, check=True)

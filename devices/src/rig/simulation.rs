@@ -155,6 +155,15 @@ impl Simulation {
         }
     }
 
+    /// Takes back the faults that came to nothing, so that they excuse no loss.
+    pub(super) fn keep_faults(&mut self, took_effect: impl Fn(Fault) -> bool) {
+        self.truth.faults.retain(|struck| took_effect(struck.fault));
+    }
+
+    pub(super) fn note(&mut self, fault: Fault, during_ms: Range<f64>) {
+        self.truth.faults.push(TrueFault { fault, trial: self.truth.trials, during_ms });
+    }
+
     pub fn into_truth(self) -> Truth {
         let mut truth = self.truth;
         truth.duration_s = self.now_ms as f64 / 1e3;
@@ -380,10 +389,6 @@ impl Simulation {
 
     fn cue(&mut self, kind: CueKind) {
         self.cues.push(Cue { time_s: self.task_time_s(), kind });
-    }
-
-    fn note(&mut self, fault: Fault, during_ms: Range<f64>) {
-        self.truth.faults.push(TrueFault { fault, trial: self.truth.trials, during_ms });
     }
 
     fn pulse(&mut self, at_ms: f64) {

@@ -4,12 +4,14 @@ use super::faults::Fault;
 use super::settings::Settings;
 use super::voltage::Defect;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 /// A fault this long before an image's pulse, or after it, counts as touching the presentation.
 const REACH_MS: Range<f64> = -150.0..300.0;
 const WINDOW_MS: Range<f64> = 70.0..170.0;
+/// No more trials than this between two restarts may be too few to match with certainty.
+const TOO_FEW_TRIALS: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Truth {
@@ -47,7 +49,7 @@ pub struct TruePresentation {
     pub fixated: bool,
     /// Whether the trial was broken or aborted within reach of it.
     pub interrupted: bool,
-    /// The faults within reach of it.
+    /// The faults within reach of it, or a restart that left too few trials to lock on.
     pub faults: Vec<Fault>,
     /// A fault has made it unfit to count.
     pub spoiled: bool,
@@ -82,6 +84,7 @@ pub struct TrueFault {
 
 /// Tells each presentation of the faults near it.
 pub(super) fn mark_touched(presentations: &mut [TruePresentation], faults: &[TrueFault]) {
+    mark_short_stretches(presentations, faults);
     for TrueFault { fault, during_ms, .. } in faults {
         let first = presentations.partition_point(|shown| shown.reach_ms().end <= during_ms.start);
         let near =
@@ -99,6 +102,23 @@ pub(super) fn mark_touched(presentations: &mut [TruePresentation], faults: &[Tru
                 _ => continue,
             }
             shown.faults.push(*fault);
+        }
+    }
+}
+
+/// A new recording and a restart of the task's clock each need a new lock, which takes some trials.
+fn mark_short_stretches(presentations: &mut [TruePresentation], faults: &[TrueFault]) {
+    let is_restart = |struck: &&TrueFault| matches!(struck.fault, Fault::NewRecording | Fault::ClockRestart);
+    let restarts = Vec::from_iter(faults.iter().filter(is_restart));
+    let passed =
+        |shown: &TruePresentation| restarts.partition_point(|it| it.during_ms.start <= shown.pulse_ms);
+    for stretch in presentations.chunk_by_mut(|a, b| passed(a) == passed(b)) {
+        let recorded = stretch.iter().filter(|shown| !shown.faults.contains(&Fault::LostPulse));
+        let trials =
+            BTreeSet::from_iter(recorded.filter(|shown| shown.recording.is_some()).map(|shown| shown.trial));
+        let restart = restarts.get(passed(&stretch[0]).saturating_sub(1));
+        if let Some(restart) = restart.filter(|_| trials.len() <= TOO_FEW_TRIALS) {
+            stretch.iter_mut().for_each(|shown| shown.faults.push(restart.fault));
         }
     }
 }

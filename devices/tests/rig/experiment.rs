@@ -2,7 +2,9 @@
 
 use crate::day::{Day, tiny};
 use spikeloop_devices::events::Eye;
-use spikeloop_devices::rig::{Claim, CueKind, Design, Direction, Faults, Settings, Simulation, Truth};
+use spikeloop_devices::rig::{
+    Claim, CueKind, Design, Direction, Fault, Faults, Settings, Simulation, TruePresentation, Truth,
+};
 use std::collections::{BTreeMap, BTreeSet};
 
 fn block_conditions(truth: &Truth) -> Vec<&str> {
@@ -131,4 +133,16 @@ fn an_audit_finds_every_kind_of_false_claim() {
         first,
     ];
     assert_eq!(truth.audit([first].into_iter().chain(false_claims)).wrong.len(), false_claims.len());
+}
+
+#[test]
+fn a_restart_is_a_cause_of_loss_only_where_it_leaves_few_trials() {
+    let faults = Faults([(Fault::ClockRestart, 0.15)].into());
+    let truth = Day::new(&Settings { faults, adapter_blocks: 3, ..tiny() }).truth;
+    let stretches = Vec::from_iter(truth.presentations.chunk_by(|a, b| a.time_s < b.time_s));
+    let is_short = |stretch: &[TruePresentation]| stretch[stretch.len() - 1].trial - stretch[0].trial < 5;
+    assert!(stretches.iter().any(|it| is_short(it)) && !stretches.iter().all(|it| is_short(it)));
+    for stretch in stretches {
+        assert!(stretch.iter().all(|shown| shown.is_untouched() != is_short(stretch)), "{stretch:?}");
+    }
 }

@@ -30,19 +30,23 @@ impl Post {
         }
     }
 
-    pub fn send(&mut self, now_ms: u64, cue: Cue, task: &mut dyn Outlet) -> Result<()> {
-        let mut delay_ms = 0;
+    /// Returns the faults that struck it.
+    pub fn send(&mut self, now_ms: u64, cue: Cue, task: &mut dyn Outlet) -> Result<Vec<Fault>> {
+        let (mut delay_ms, mut struck) = (0, Vec::new());
         match cue.kind {
             CueKind::ImageOn(_) => {
                 if self.faults.strikes(Fault::LateEvent, &mut self.random) {
                     self.stalled_until_ms =
                         self.stalled_until_ms.max(now_ms + self.random.random_range(100..500));
+                    struck.push(Fault::LateEvent);
                 }
                 if self.faults.strikes(Fault::OutOfOrderEvent, &mut self.random) && self.may_overtake {
                     delay_ms = self.random.random_range(250..700);
+                    struck.push(Fault::OutOfOrderEvent);
                 }
                 if self.faults.strikes(Fault::MalformedEvent, &mut self.random) {
                     task.garble(self.random.random::<u8>().into())?;
+                    struck.push(Fault::MalformedEvent);
                 }
             }
             // What the old clock stamped must not arrive among what the new one does.
@@ -54,7 +58,7 @@ impl Post {
         }
         let due_ms = (now_ms + delay_ms).max(self.stalled_until_ms);
         self.held.insert(self.held.partition_point(|(other, _)| *other <= due_ms), (due_ms, cue));
-        Ok(())
+        Ok(struck)
     }
 
     pub fn pop_due(&mut self, now_ms: u64) -> Option<Cue> {

@@ -87,6 +87,7 @@ impl<'a> Day<'a> {
         self.stop_recording()?;
         self.recorder.finish()?;
         self.outlets.iter_mut().try_for_each(|outlet| outlet.finish())?;
+        self.simulation.keep_faults(|fault| takes_effect(fault, self.links, self.pace));
         Ok(self.simulation.into_truth())
     }
 
@@ -95,14 +96,15 @@ impl<'a> Day<'a> {
         self.outlets.iter_mut().try_for_each(|outlet| outlet.tick(time_s))?;
         let gaze = self.simulation.tick(cues);
         for cue in cues.drain(..) {
-            // A consumer judges lag by the machine's clock, which means nothing in lockstep.
             if let CueKind::Fault(fault) = cue.kind
-                && (fault != Fault::RhxLag || self.pace.lockstep.is_none())
+                && takes_effect(fault, self.links, self.pace)
             {
                 self.recorder.suffer(fault);
             }
             self.outlets[1..].iter_mut().try_for_each(|outlet| outlet.cue(&cue))?;
-            self.post.send(now_ms, cue, &mut *self.outlets[0])?;
+            for fault in self.post.send(now_ms, cue, &mut *self.outlets[0])? {
+                self.simulation.note(fault, now_ms as f64..now_ms as f64);
+            }
         }
         while let Some(cue) = self.post.pop_due(now_ms) {
             // Task messages and gaze may take different sockets, and the guard must see them in order.
@@ -198,5 +200,15 @@ impl<'a> Day<'a> {
         self.aborts += trials.len() as u64;
         trials.into_iter().for_each(|trial| self.simulation.abort(trial));
         Ok(())
+    }
+}
+
+fn takes_effect(fault: Fault, links: &Links, pace: &Pace) -> bool {
+    match fault {
+        // A consumer judges lag by the machine's clock, which means nothing in lockstep.
+        Fault::RhxLag => pace.lockstep.is_none(),
+        Fault::MworksRepeat => links.task == TaskLink::Mworks,
+        Fault::LateEvent | Fault::MalformedEvent => !links.offline,
+        _ => true,
     }
 }
