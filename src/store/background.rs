@@ -1,5 +1,6 @@
 //! Storing on a thread of its own, so that a slow or full disk holds nothing else up.
 
+use super::heap::Heap;
 use super::room::{Gauge, Room};
 use super::{Batch, Writer};
 use crate::record::Record;
@@ -34,15 +35,16 @@ pub struct StoreHandle {
 
 pub struct BackgroundStore {
     writer: Writer,
+    /// Tended here, since nothing waits for this thread.
+    heap: Heap,
     handle: StoreHandle,
 }
 
 impl BackgroundStore {
     /// While the disk takes nothing, up to `max_bytes` of spikes and gaze wait in memory.
     pub fn new(writer: Writer, max_bytes: usize) -> (Self, StoreHandle) {
-        super::heap::return_large_blocks();
         let handle = StoreHandle { shared: Arc::default(), max_bytes };
-        (Self { writer, handle: handle.clone() }, handle)
+        (Self { writer, heap: Heap::new(), handle: handle.clone() }, handle)
     }
 
     /// Writes until [`StoreHandle::close`]. What the disk refuses is tried again for as long as it
@@ -77,9 +79,11 @@ impl BackgroundStore {
                 outbox.bytes -= bytes;
             }
             changed.notify_all();
+            drop(outbox);
             if closing && written.is_ok() {
                 return self.writer;
             }
+            self.heap.tend();
         }
     }
 }
