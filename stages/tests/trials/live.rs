@@ -118,3 +118,12 @@ fn a_flood_of_presentations_is_rejected_block_by_block() {
     assert_eq!(rejected(&log.last_word()).len(), EVENTS as usize);
     assert!(log.block_ends().iter().map(|end| end.1).eq(1..=EVENTS / 2));
 }
+
+#[test]
+fn a_task_whose_clock_stands_still_is_not_heard_for_ever() {
+    let mut scene = Scene::lasting(5.0);
+    (0..1000)
+        .for_each(|n| scene.say(1.0, TaskEventKind::Presentation(announcement(&n.to_string(), "baseline"))));
+    assert_eq!(rejected(&scene.both()).len(), 256);
+    assert!(scene.settle().notices.iter().any(|notice| notice.message.starts_with("744 announcements")));
+}

@@ -41,7 +41,10 @@ impl Intake {
         }
         let mut proves_restart = false;
         if let Some(event) = paced(&heard) {
-            if self.recent.contains(event) {
+            // Events of one time are reconsidered together, which a clock that stands still would make endless.
+            let is_stuck = self.recent.len() == REMEMBERED
+                && self.recent.iter().all(|other| other.time_s == event.time_s);
+            if is_stuck || self.recent.contains(event) {
                 self.duplicates += u32::from(matches!(event.kind, TaskEventKind::Presentation(_)));
                 return;
             }
