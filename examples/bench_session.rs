@@ -104,7 +104,7 @@ fn write(folder: &Path, hours: f64, channels: usize, stimuli: usize) -> Result<(
     let info = controller_info(RATE_HZ, channels, channels.div_ceil(8).max(96));
     let mut gatherer = Gatherer::new(0, &info);
     let arrays = spikeloop::arrays::Arrays::load(&setup.config.arrays)?;
-    let (_, records) = detection::begin(&setup.config, &arrays, 0, info)?;
+    let (.., records) = detection::begin(&setup.config, &arrays, 0, info)?;
     let mut batch = Batch::of([Record::opened()].into_iter().chain(records));
 
     let mut normal = || random.sample::<f64, _>(StandardNormal);

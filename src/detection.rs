@@ -4,9 +4,9 @@ use crate::arrays::{self, Arrays};
 use crate::config::Config;
 use crate::fixation::GazeSource;
 use crate::record::{Record, RecordingStart};
-use crate::signal::{Extractor, Signal, Thresholds, Wiring};
+use crate::signal::{Extractor, Signal, SimdLevel, Thresholds, Wiring};
 use crate::store::Stretch;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use spikeloop_devices::amplifier::RecordingInfo;
 use spikeloop_devices::notice::Notice;
 
@@ -19,7 +19,7 @@ pub fn begin(
     arrays: &Arrays,
     recording: u16,
     info: RecordingInfo,
-) -> Result<(Extractor, Vec<Record>)> {
+) -> Result<(Extractor, RecordingStart, Vec<Record>)> {
     let electrodes = arrays.electrodes(&info);
     let extractor = extractor(config, &electrodes, &info)?;
     let absent = arrays.absent(&electrodes).map(|name| {
@@ -29,8 +29,9 @@ pub fn begin(
         Notice::warning(&format!("array.{name}"), message)
     });
     let notices: Vec<Notice> = extractor.notices().into_iter().chain(absent).collect();
-    let start = Record::RecordingStarted(RecordingStart { recording, info, electrodes });
-    Ok((extractor, std::iter::once(start).chain(notices.into_iter().map(Record::Notice)).collect()))
+    let start = RecordingStart { recording, info, electrodes };
+    let started = Record::RecordingStarted(start.clone());
+    Ok((extractor, start, std::iter::once(started).chain(notices.into_iter().map(Record::Notice)).collect()))
 }
 
 pub fn extractor(
@@ -40,7 +41,8 @@ pub fn extractor(
 ) -> Result<Extractor> {
     let eye_inputs = config.gaze.analog_inputs.clone().filter(|_| config.gaze.source == GazeSource::Analog);
     let wiring = Wiring { groups: arrays::groups(electrodes), eye_inputs };
-    Extractor::new(&config.detector, &config.onsets, wiring, info)
+    let simd = std::env::var("SPIKELOOP_SIMD").map_or(Ok(SimdLevel::best()), |name| SimdLevel::named(&name));
+    Extractor::with_simd(simd.context("SPIKELOOP_SIMD")?, &config.detector, &config.onsets, wiring, info)
 }
 
 /// Gathers one recording's output into stretches.

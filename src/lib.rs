@@ -11,6 +11,7 @@ pub mod config;
 pub mod detection;
 pub mod engine;
 pub mod export;
+pub mod flags;
 pub mod gaze_file;
 pub mod heard;
 pub mod output;

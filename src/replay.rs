@@ -4,6 +4,7 @@ use crate::arrays::Arrays;
 use crate::behaviour::Behaviour;
 use crate::conclude::conclude;
 use crate::detection::{self, Gatherer};
+use crate::flags::{Excerpts, Flags};
 use crate::record::{Action, Record, RecordingStart, Timed};
 use crate::retrace::{History, retrace};
 use crate::store::{Batch, Setup, Writer};
@@ -43,8 +44,9 @@ pub fn replay(
     }
     writer.write(&Batch::of([Record::opened()]))?;
     behaviour.store_gaze(writer, progress)?;
-    for (number, recording) in (0..).zip(recordings) {
-        detect(writer, setup, &arrays, number, recording, &behaviour.actions, progress)?;
+    let mut flags = Flags::default();
+    for numbered in (0..).zip(recordings) {
+        detect(writer, setup, &arrays, numbered, &behaviour.actions, &mut flags, progress)?;
     }
     behaviour.store(writer, config, progress)?;
     conclude(writer, false)?.iter().for_each(|record| progress.record(record));
@@ -55,14 +57,15 @@ fn detect(
     writer: &mut Writer,
     setup: &Setup,
     arrays: &Arrays,
-    number: u16,
-    mut recording: Recording,
+    (number, mut recording): (u16, Recording),
     actions: &[Timed],
+    flags: &mut Flags,
     progress: &mut dyn Progress,
 ) -> Result<()> {
     let mut gatherer = Gatherer::new(number, recording.info());
-    let (mut extractor, mut records) =
+    let (mut extractor, start, mut records) =
         detection::begin(&setup.config, arrays, number, recording.info().clone())?;
+    let mut excerpts = Excerpts::new(start, flags);
     records.extend(damage(&recording).map(Record::Notice));
     records.iter().for_each(|record| progress.record(record));
     let mut batch = Batch::of(records);
@@ -83,6 +86,10 @@ fn detect(
             extractor.change_multiplier(sample, multiplier)?;
         }
         extractor.process(&block, &mut gatherer.signal);
+        for record in excerpts.take(&block, flags) {
+            progress.record(&record);
+            batch.record(record);
+        }
         progress.advance(block.amplifier.len() as u64)?;
         if gatherer.seconds() >= STRETCH_S {
             gatherer.thresholds(extractor.thresholds()).into_iter().for_each(|record| batch.record(record));

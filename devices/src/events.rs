@@ -6,6 +6,18 @@ use std::time::Duration;
 
 /// The condition of a presentation that no adapter preceded.
 pub const BASELINE: &str = "baseline";
+/// The condition of a rejected presentation whose adapter is not known.
+pub const UNKNOWN: &str = "unknown";
+
+/// `Left` and ` left` are one condition, whichever source names it.
+pub fn condition_key(name: &str) -> String {
+    name.trim().to_lowercase()
+}
+
+/// The last part of a path from any system.
+pub fn file_name(path: &str) -> &str {
+    path.trim_end_matches('/').rsplit(['/', '\\']).next().unwrap_or(path)
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TaskEvent {

@@ -13,6 +13,7 @@ use crate::store::Reanalysis;
 use crate::tables::{column_key, read_stimuli};
 use anyhow::{Context, Result, ensure};
 use inputs::Inputs;
+use spikeloop_devices::events::condition_key;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -169,5 +170,5 @@ fn window_starts(text: &str) -> Result<WindowStarts> {
 fn time_constant(text: &str) -> Result<(String, TimeConstant)> {
     let (adapter, values) = text.split_once('=').context("write it like left=1994,500")?;
     let [mean, sd] = numbers(values)?;
-    Ok((adapter.trim().to_lowercase(), TimeConstant { mean, sd }))
+    Ok((condition_key(adapter), TimeConstant { mean, sd }))
 }

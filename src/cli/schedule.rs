@@ -7,6 +7,7 @@ use crate::output::write_file;
 use crate::tables::read_stimuli;
 use anyhow::Result;
 use serde_json::json;
+use spikeloop_devices::events::condition_key;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -37,7 +38,7 @@ pub struct Args {
 pub fn run(args: Args, printer: Printer) -> Result<()> {
     let stimuli = read_stimuli(&args.stimuli)?;
     let seed = args.seed.unwrap_or_else(|| rand::random::<u32>().into());
-    let adapters: Vec<String> = args.adapters.iter().map(|name| name.trim().to_lowercase()).collect();
+    let adapters: Vec<String> = args.adapters.iter().map(|name| condition_key(name)).collect();
     let trials = schedule(&stimuli, &adapters, args.baseline_blocks, args.pairs, seed)?;
     let mut table = csv::Writer::from_writer(Vec::new());
     table.write_record(["trial", "block", "pair", "condition", "stimulus"])?;

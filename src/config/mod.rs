@@ -4,13 +4,13 @@ mod overrides;
 
 pub use overrides::Override;
 
-use crate::analysis::AnalysisSettings;
+use crate::analysis::{AnalysisSettings, Counting};
 use crate::arrays::ArraySettings;
 use crate::fixation::{AbortSettings, FixationSettings, GazeSettings, GazeSource};
 use crate::signal::{DetectorSettings, OnsetSettings};
 use crate::stimuli::Stimuli;
 use crate::tables::{read_stimuli, read_text};
-use crate::trials::{Context as TrialContext, TrialSettings};
+use crate::trials::{Alignment, Context as TrialContext, TrialSettings};
 use crate::web::DashboardSettings;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
@@ -158,6 +158,14 @@ impl Config {
             photodiode: self.onsets.photodiode.is_some(),
             task_verdict_decides: !self.abort.is_configured(),
         }
+    }
+
+    pub fn counting(&self) -> Counting {
+        let from_light = match self.trials.alignment {
+            Alignment::Auto => self.trial_context().photodiode,
+            alignment => alignment == Alignment::Photodiode,
+        };
+        Counting { window_ms: self.trials.window_ms, from_light, detector: self.detector.clone() }
     }
 
     /// Empty if no table is named.

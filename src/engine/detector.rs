@@ -156,7 +156,7 @@ impl Detector {
 
     /// A recording that the settings do not fit is passed over loudly: the next may be put right.
     fn begin(&mut self, info: RecordingInfo) -> Result<Option<Current>> {
-        let (mut extractor, records) =
+        let (mut extractor, start, records) =
             match detection::begin(&self.config, &self.arrays, self.next_recording, info) {
                 Ok(begun) => begun,
                 Err(error) => {
@@ -168,9 +168,6 @@ impl Detector {
         if let Some(multiplier) = self.multiplier {
             extractor.change_multiplier(i64::MIN, multiplier)?;
         }
-        let Record::RecordingStarted(start) = records[0].clone() else {
-            unreachable!("the start comes first")
-        };
         self.next_recording =
             self.next_recording.checked_add(1).context("a session holds at most 65,535 recordings")?;
         self.introduce(records);

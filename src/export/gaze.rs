@@ -4,7 +4,7 @@ use super::folder::Output;
 use super::npy::Row;
 use crate::signal::Span;
 use crate::store::{Results, Session};
-use crate::trials::{ClockFit, settle};
+use crate::trials::{ClockFit, Settling};
 use anyhow::Result;
 use spikeloop_devices::events::Eye;
 
@@ -68,11 +68,10 @@ impl Eras {
 /// After a restart one time means several moments. Gaze gets no lock where that leaves doubt.
 fn locks_by_era(gaze_eras: &Eras, session: &Session, results: &Results) -> Result<Vec<Vec<Lock>>> {
     let (config, evidence) = (&results.config, session.evidence()?);
-    // Clock fits do not depend on spikes, so none are read.
-    let settled =
-        settle(&config.trials, config.trial_context(), &results.day.stimuli, &evidence, &mut Vec::new())?;
+    let clocks =
+        Settling::of(&config.trials, config.trial_context(), &results.day.stimuli, &evidence)?.clocks();
     let (mut task_eras, mut locks) = (Eras::default(), Vec::new());
-    for fit in settled.clocks.into_iter().filter(|fit| fit.locked) {
+    for fit in clocks.into_iter().filter(|fit| fit.locked) {
         let span = evidence.recordings[usize::from(fit.recording)].signal.span;
         locks.push((task_eras.add(fit.task_span_s), (fit, span)));
     }
@@ -92,8 +91,7 @@ fn locks_by_era(gaze_eras: &Eras, session: &Session, results: &Results) -> Resul
 fn place(time_s: f64, locks: &[Lock]) -> Option<(i32, i64)> {
     let placed = locks.iter().filter_map(|(fit, span)| {
         let sample = fit.sample_at(time_s).filter(|sample| (span.start..span.end).contains(sample))?;
-        let distance_s = (fit.task_span_s[0] - time_s).max(time_s - fit.task_span_s[1]);
-        Some((distance_s, (fit.recording.into(), sample)))
+        Some((fit.distance_s(time_s), (fit.recording.into(), sample)))
     });
     placed.min_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, place)| place)
 }

@@ -10,7 +10,8 @@ use crate::stimuli::Stimuli;
 use anyhow::Result;
 use spikeloop_devices::clock::Clock;
 use spikeloop_devices::events::{Eye, Incoming, StimulusId, TaskEventKind};
-use spikeloop_devices::notice::Notice;
+use spikeloop_devices::mworks::CODEC_NOTICE;
+use spikeloop_devices::notice::{Level, Notice};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -55,7 +56,17 @@ pub fn check(config: &Config, stimuli: &Stimuli, listen: Duration) -> Checklist 
         list.warn("task", "`task.source` is \"none\", so only spikes are detected");
         return list;
     }
-    let Some(seen) = list.passed("task", listen_to(config, listen)) else { return list };
+    let Some(mut seen) = list.passed("task", listen_to(config, listen)) else { return list };
+    // A client that joins a running MWorks is not told its variables, so their absence proves nothing.
+    let is_blind = seen.notices.get(CODEC_NOTICE).is_some_and(|notice| notice.level == Level::Warning);
+    if is_blind {
+        seen.notices.retain(|key, _| key != CODEC_NOTICE && key != "abort.mworks");
+        list.warn(
+            "task",
+            "MWorks has not named its variables, so image numbers, verdicts, its gaze and its abort variable \
+             were not checked. Open a data file while `check --seconds 30` listens.",
+        );
+    }
     for notice in seen.notices.values() {
         let subject = if notice.key.starts_with("abort") {
             "abort"
@@ -82,15 +93,12 @@ pub fn check(config: &Config, stimuli: &Stimuli, listen: Duration) -> Checklist 
     if let Some(unknown) =
         seen.images.iter().find(|id| !stimuli.rows().is_empty() && stimuli.identify(id).is_none())
     {
-        let name = [&unknown.file, &unknown.name, &unknown.sha1]
-            .into_iter()
-            .flatten()
-            .next()
-            .map_or("", String::as_str);
-        list.fail(
-            "stimuli",
-            format!("the task showed `{name}`, which is not in the table. Is it today's table?"),
-        );
+        let why = stimuli.why_unknown(unknown);
+        if is_blind && !stimuli.lists_files() {
+            list.warn("stimuli", format!("{why}, or images are lost after a late start or a crash"));
+        } else {
+            list.fail("stimuli", format!("{why}. Is it today's table?"));
+        }
     }
 
     let mapper =
@@ -113,6 +121,7 @@ pub fn check(config: &Config, stimuli: &Stimuli, listen: Duration) -> Checklist 
         (GazeSource::Analog, ..) => {
             list.ok("gaze", "analog: it marks validity, and comes too late to abort a trial")
         }
+        (GazeSource::Mworks, 0, _) if is_blind => {}
         (_, 0, _) => {
             list.warn("gaze", format!("no sample in {seconds} s. Start the tracker, and look at [gaze]."))
         }

@@ -167,7 +167,7 @@ impl Probe {
             "inputs",
             format!("available: {}", if inputs.is_empty() { "none".into() } else { inputs.join(", ") }),
         );
-        let (extractor, records) = detection::begin(config, arrays, 0, info.clone())?;
+        let (extractor, _, records) = detection::begin(config, arrays, 0, info.clone())?;
         for record in records {
             if let crate::record::Record::Notice(notice) = record {
                 list.add(status(&notice), "detector", notice.message);

@@ -1,17 +1,17 @@
 //! A session's results, as stored or computed anew from its spikes.
 
-use super::{Session, StoredSpikes};
-use crate::analysis::{Counting, Day, Origin};
+use super::{Session, StoredSpikes, common_channels, keep_channels};
+use crate::analysis::{Day, Origin};
 use crate::config::{Config, Override};
 use crate::fixation::carry_over;
-use crate::record::{Action, RecordingStart};
+use crate::record::{Action, RecordingStart, Timed};
 use crate::stimuli::Stimuli;
 use crate::tables::read_stimuli;
 use crate::trials::{self, Alignment, Presentation, RecordingEvidence};
 use crate::{heard, task_files};
 use anyhow::{Context, Result, ensure};
 use ndarray::{Array2, Axis};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -37,6 +37,8 @@ pub struct Results {
     pub recordings: Vec<RecordingStart>,
     /// Its channels are those that all valid presentations have; counts are in their order.
     pub day: Day,
+    /// The threshold was changed between its valid presentations.
+    pub warning: Option<String>,
     signals: Vec<RecordingEvidence>,
     columns: Vec<Option<Vec<usize>>>,
 }
@@ -53,6 +55,10 @@ impl Session {
             ensure!(
                 ["trials", "analysis", "task", "subject"].contains(&change.table()),
                 "--set {change} cannot change a stored session, which has no voltage; `replay` the recording with it"
+            );
+            ensure!(
+                change.table() != "task" || !changes.events.is_empty(),
+                "--set {change} changes how the task's file is read; name that file with --events"
             );
         }
         let stored = self.config()?;
@@ -90,7 +96,22 @@ impl Session {
         }
         let columns = keep_channels(&recordings, &channels, &mut presentations);
         let mut excluded = BTreeSet::new();
-        for timed in self.actions()? {
+        let actions = self.actions()?;
+        let mut counting = config.counting();
+        let used = multipliers(counting.detector.multiplier, &actions, &presentations);
+        if let Some(&(commonest, _)) = used.iter().max_by_key(|(_, presentations)| *presentations) {
+            counting.detector.multiplier = commonest;
+        }
+        let warning = (used.len() > 1).then(|| {
+            let used = Vec::from_iter(used.iter().map(|(multiplier, count)| format!("{count} at {multiplier}")));
+            format!(
+                "the threshold was changed during {}, which can pose as a shift (presentations by multiplier: \
+                 {}); `replay` its recording with the task's own file for one threshold throughout",
+                self.path().display(),
+                used.join(", ")
+            )
+        });
+        for timed in actions {
             match timed.action {
                 Action::Exclude { channel, excluded: true } => drop(excluded.insert(channel)),
                 Action::Exclude { channel, excluded: false } => drop(excluded.remove(&channel)),
@@ -107,10 +128,10 @@ impl Session {
             origin: self.started_unix_s().ok().map(|started_unix_s| Origin {
                 path: absolute_name(self.path()),
                 started_unix_s,
-                counting: config.counting(),
+                counting,
             }),
         };
-        Ok(Results { config, recordings, day, signals, columns })
+        Ok(Results { config, recordings, day, warning, signals, columns })
     }
 
     pub fn day(&self, changes: &Reanalysis) -> Result<Day> {
@@ -145,14 +166,22 @@ impl Session {
     }
 }
 
-impl Config {
-    pub fn counting(&self) -> Counting {
-        let from_light = match self.trials.alignment {
-            Alignment::Auto => self.trial_context().photodiode,
-            alignment => alignment == Alignment::Photodiode,
-        };
-        Counting { window_ms: self.trials.window_ms, from_light, detector: self.detector.clone() }
+/// Each multiplier that valid presentations were detected with, and how many.
+fn multipliers(first: f32, actions: &[Timed], presentations: &[Presentation]) -> Vec<(f32, usize)> {
+    let changes = Vec::from_iter(actions.iter().filter_map(|timed| match timed.action {
+        Action::Threshold { multiplier } => Some((timed.at, multiplier)),
+        _ => None,
+    }));
+    let mut used: Vec<(f32, usize)> = Vec::new();
+    for shown in presentations.iter().filter(|shown| shown.is_valid()) {
+        let onset = shown.recording.zip(shown.onset_sample);
+        let multiplier = changes.iter().rfind(|(at, _)| *at <= onset).map_or(first, |change| change.1);
+        match used.iter_mut().find(|(known, _)| *known == multiplier) {
+            Some((_, count)) => *count += 1,
+            None => used.push((multiplier, 1)),
+        }
     }
+    used
 }
 
 fn absolute_name(path: &Path) -> String {
@@ -203,52 +232,4 @@ impl Results {
 /// What messages call the session at `path`.
 pub fn day_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// The channels that every recording with a valid presentation has, and `also` too. Without any
-/// such recording, those of the last one.
-pub fn common_channels(
-    recordings: &[RecordingStart],
-    presentations: &[Presentation],
-    also: Option<u16>,
-) -> Vec<String> {
-    let valid = presentations.iter().filter(|presentation| presentation.is_valid());
-    let used: BTreeSet<u16> = valid.filter_map(|presentation| presentation.recording).chain(also).collect();
-    let mut used = recordings.iter().filter(|start| used.contains(&start.recording));
-    let first = used.next().or(recordings.last()).map_or(&[][..], |start| &start.info.channels);
-    let in_all = |name: &&String| {
-        used.clone().all(|start| start.info.channels.iter().any(|channel| channel.name == **name))
-    };
-    first.iter().map(|channel| &channel.name).filter(in_all).cloned().collect()
-}
-
-/// Puts counts in the order of `channels`, and returns for each recording where those are in it.
-/// Counts from a recording that lacks one are emptied, never filled with zeros.
-pub fn keep_channels(
-    recordings: &[RecordingStart],
-    channels: &[String],
-    presentations: &mut [Presentation],
-) -> Vec<Option<Vec<usize>>> {
-    let columns: Vec<Option<Vec<usize>>> = recordings
-        .iter()
-        .map(|start| {
-            let own: HashMap<&str, usize> =
-                start.info.channels.iter().map(|channel| &*channel.name).zip(0..).collect();
-            channels.iter().map(|name| own.get(name.as_str()).copied()).collect()
-        })
-        .collect();
-    for presentation in presentations {
-        keep_columns(presentation, &columns);
-    }
-    columns
-}
-
-/// `columns` are by recording, from [`keep_channels`].
-pub fn keep_columns(presentation: &mut Presentation, columns: &[Option<Vec<usize>>]) {
-    let Presentation { recording, counts, .. } = presentation;
-    let own = recording.and_then(|recording| columns.get(usize::from(recording))?.as_ref());
-    if !own.is_some_and(|own| own.iter().copied().eq(0..counts.len())) {
-        let kept = own.and_then(|own| own.iter().map(|&column| counts.get(column).copied()).collect());
-        *counts = kept.unwrap_or_default();
-    }
 }

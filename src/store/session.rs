@@ -1,14 +1,14 @@
 //! Reading a session file, also while it is being written.
 
 use super::batch::Marks;
-use super::{APPLICATION_ID, Checkpoint, FORMAT_VERSION, StoredSpikes, gaze_codec};
-use crate::analysis::{Day, ShiftReport};
+use super::{APPLICATION_ID, Checkpoint, FORMAT_VERSION, Setup, StoredSpikes, gaze_codec};
+use crate::analysis::ShiftReport;
 use crate::config::Config;
 use crate::record::{Decoded, Record, RecordingStart, Timed};
 use crate::signal::{Signal, Span};
 use crate::stimuli::Stimuli;
 use crate::trials::{BlockEnd, Evidence, Heard, Input, Presentation, RecordingEvidence};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -16,65 +16,6 @@ use spikeloop_devices::events::{GazeSample, TaskEvent};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-/// What a session starts from.
-#[derive(Clone, Debug, Default)]
-pub struct Setup {
-    pub config: Config,
-    pub stimuli: Arc<Stimuli>,
-    /// Other days that serve as baseline or as the other direction.
-    pub earlier: Vec<Day>,
-}
-
-impl Setup {
-    /// Reads the stimulus table that `config` names, and the `earlier` sessions, counted in its window.
-    pub fn read(config: Config, earlier: &[PathBuf]) -> Result<Self> {
-        let read_day = |path: &PathBuf| {
-            let mut day = Session::open(path)?.results_like(&Default::default(), Some(&config))?.day;
-            day.presentations.retain(Presentation::is_valid);
-            ensure!(
-                !day.presentations.is_empty(),
-                "{} has no valid presentation to serve as a baseline",
-                path.display()
-            );
-            Ok(day)
-        };
-        let earlier = earlier.iter().map(read_day).collect::<Result<_>>()?;
-        let setup = Self { stimuli: Arc::new(config.read_stimuli()?), config, earlier };
-        setup.check_earlier()?;
-        Ok(setup)
-    }
-
-    fn check_earlier(&self) -> Result<()> {
-        for day in &self.earlier {
-            let Some(origin) = &day.origin else { continue };
-            if let Some(difference) = origin.counting.compare(&day.name, &self.config.counting())? {
-                bail!(
-                    "{difference}; give today the same with --set, or `replay` that day with today's detector"
-                );
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn write(&self, db: &Connection) -> Result<()> {
-        // Days that were taken over from another session have not been through `read`.
-        self.check_earlier()
-            .context("an earlier day no longer fits; name it with --baseline to count it again")?;
-        let mut config = self.config.clone();
-        // Session files are passed around; the dashboard's secret is not part of any result.
-        config.dashboard = Default::default();
-        let parts = [
-            ("rig", toml::to_string(&config)?),
-            ("stimuli", serde_json::to_string(&self.stimuli)?),
-            ("earlier", serde_json::to_string(&self.earlier)?),
-        ];
-        for part in parts {
-            db.execute("INSERT INTO setup VALUES (?, ?)", part)?;
-        }
-        Ok(())
-    }
-}
 
 /// The session as it stood when it was opened, whatever is written to it afterwards.
 pub struct Session {

@@ -3,7 +3,9 @@
 use super::Table;
 use crate::stimuli::name_key;
 use anyhow::{Result, bail, ensure};
-use spikeloop_devices::events::{Announcement, BASELINE, StimulusId, TaskEvent, TaskEventKind};
+use spikeloop_devices::events::{
+    Announcement, BASELINE, StimulusId, TaskEvent, TaskEventKind, condition_key,
+};
 use std::path::Path;
 
 /// No display shows two images this close together.
@@ -42,7 +44,7 @@ pub fn read_events(path: &Path) -> Result<Vec<TaskEvent>> {
     for row in order {
         let mut push = |kind| events.push(TaskEvent { time_s: times[row], kind });
         let text = |column| table.optional_text(row, column).map(str::to_owned);
-        let condition = text(condition).map_or(BASELINE.to_owned(), |name| name.to_lowercase());
+        let condition = text(condition).map_or(BASELINE.to_owned(), |name| condition_key(&name));
         let named_trial = trials.as_ref().and_then(|trials| trials[row]);
         let kind = kind_of(row);
         let starts_trial = kind == "trial_start" || (named_trial.is_some() && named_trial != current_trial);

@@ -4,7 +4,7 @@ use super::{Table, numbers};
 use crate::stimuli::name_key;
 use anyhow::{Context, Result, ensure};
 use ndarray::{Array2, Axis};
-use spikeloop_devices::events::BASELINE;
+use spikeloop_devices::events::{BASELINE, condition_key};
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -94,7 +94,7 @@ impl Table {
     /// Without the column every row is baseline. An empty cell is not: merged cells leave adapted rows so.
     pub fn condition(&self, row: usize, column: Option<usize>) -> Result<String> {
         let text = if column.is_some() { self.optional_text(row, column) } else { Some(BASELINE) };
-        text.map(str::to_lowercase).with_context(|| {
+        text.map(condition_key).with_context(|| {
             format!(
                 "{}: `condition` has no value; write `baseline` or the adapter's name in every row, also where \
                  cells were merged",
@@ -138,5 +138,6 @@ fn restarts(keys: &[Vec<f64>], order: &[usize], rows: &[Response]) -> bool {
     let long = stretches.last().is_some_and(|last| 20 * last < keys.len());
     let mixed = 2 * rows.chunk_by(|a, b| a.stimulus == b.stimulus).count() > rows.len();
     let switches = order.windows(2).filter(|pair| stretches[pair[0]] != stretches[pair[1]]).count();
-    long && mixed && 8 * switches > rows.len()
+    let longest = stretches.chunk_by(usize::eq).map(<[_]>::len).max().unwrap_or(0);
+    long && mixed && 4 * switches > rows.len() - longest
 }

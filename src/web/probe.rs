@@ -4,6 +4,7 @@ use super::scope::Scope;
 use super::state::State;
 use super::tap::{Outlet, Snapshot, TRACES, UNUSED};
 use crate::arrays;
+use crate::flags::JUDGED_S;
 use crate::record::RecordingStart;
 use crate::signal::{Quality, channel_quality};
 use ringbuf::traits::Consumer;
@@ -12,7 +13,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 const JUDGE_EVERY: Duration = Duration::from_secs(4);
-const JUDGED_S: f64 = 0.25;
 /// A trace that no page has asked for in this time is no longer copied.
 const UNWATCHED: Duration = Duration::from_secs(2);
 

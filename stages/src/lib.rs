@@ -6,3 +6,9 @@ pub mod fixation;
 pub mod signal;
 pub mod stimuli;
 pub mod trials;
+
+/// Refuses a setting that is out of range, or NaN.
+fn within(key: &str, value: f64, low: f64, high: f64) -> anyhow::Result<()> {
+    anyhow::ensure!((low..=high).contains(&value), "{key} is {value}; give a value from {low} to {high}");
+    Ok(())
+}

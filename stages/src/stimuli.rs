@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
-use spikeloop_devices::events::StimulusId;
+use spikeloop_devices::events::{StimulusId, file_name};
 use std::collections::{BTreeMap, HashMap};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -58,6 +58,11 @@ impl Stimuli {
         &self.rows
     }
 
+    /// By name or by hash.
+    pub fn lists_files(&self) -> bool {
+        !(self.by_file.is_empty() && self.by_sha1.is_empty())
+    }
+
     /// The row with this name.
     pub fn index_of(&self, name: &str) -> Option<usize> {
         self.by_name.get(&name_key(name)).copied()
@@ -78,17 +83,48 @@ impl Stimuli {
         };
         let by_hash = sha1.as_ref().and_then(|key| *self.by_sha1.get(key)?);
         let by_file = file.as_ref().and_then(|key| *self.by_file.get(key)?);
-        // A table without a `file` column may name its images after their files.
-        let file_name = id.file.as_deref().map(last_part);
-        let stem = file_name.and_then(|name| Some(name.rsplit_once('.')?.0));
-        let mut by_name = [file_name, stem, id.name.as_deref()]
-            .into_iter()
-            .flatten()
-            .filter_map(|name| self.index_of(name));
-        by_hash
-            .or(by_file.filter(hash_fits))
-            .or_else(|| by_name.find(|index| hash_fits(index) && file_fits(index)))
+        by_hash.or(by_file.filter(hash_fits)).or_else(|| {
+            let named = self.named(id).map(|row| row.filter(|row| hash_fits(row) && file_fits(row)));
+            match named {
+                [None, Some(by_stem), Some(by_number)] if by_stem != by_number => None,
+                [by_file_name, by_stem, by_number] => by_file_name.or(by_stem).or(by_number),
+            }
+        })
     }
+
+    /// The rows called like its file, like that file's stem, and like its announced name. A table
+    /// without a `file` column may name its images in any of these ways.
+    fn named(&self, id: &StimulusId) -> [Option<usize>; 3] {
+        let file = id.file.as_deref().map(file_name);
+        let stem = file.and_then(|name| Some(name.rsplit_once('.')?.0));
+        [file, stem, id.name.as_deref()].map(|name| self.index_of(name?))
+    }
+
+    /// Why an image that [`identify`](Self::identify) does not know is unknown.
+    pub fn why_unknown(&self, id: &StimulusId) -> String {
+        let called = called(id).unwrap_or_default();
+        let lists_files = self.lists_files();
+        match (self.named(id), &id.name) {
+            ([_, Some(by_stem), Some(by_number)], Some(name)) if by_stem != by_number && !lists_files => {
+                format!(
+                    "`{called}` was announced as `{name}`, and the stimulus table has rows of both names; give it a \
+                 `file` column"
+                )
+            }
+            (_, None) if id.file.is_some() && !lists_files => {
+                format!(
+                    "`{called}` came without its number, and the stimulus table lists no files; give it a `file` column"
+                )
+            }
+            _ => format!("`{called}` is not in the stimulus table"),
+        }
+    }
+}
+
+/// The most telling of the task's names for an image.
+pub fn called(id: &StimulusId) -> Option<&str> {
+    let names = [id.file.as_deref().map(file_name), id.name.as_deref(), id.sha1.as_deref()];
+    names.into_iter().flatten().find(|name| !name.is_empty())
 }
 
 impl TryFrom<Vec<Stimulus>> for Stimuli {
@@ -116,10 +152,6 @@ pub fn name_key(name: &str) -> String {
     name.to_owned()
 }
 
-fn last_part(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
-}
-
 fn file_key(path: &str) -> String {
-    last_part(path).trim().to_lowercase()
+    file_name(path).trim().to_lowercase()
 }

@@ -124,6 +124,22 @@ fn an_image_is_known_by_hash_then_file_then_name() {
 }
 
 #[test]
+fn a_file_and_a_number_that_name_different_rows_identify_neither() {
+    let table = stimuli("stimulus,x_deg,y_deg\n1,0,0\n2,1,0\n").unwrap();
+    let id = |file: &str, name: Option<&str>| StimulusId {
+        sha1: None,
+        file: Some(file.into()),
+        name: name.map(Into::into),
+    };
+    assert_eq!(table.identify(&id("2.png", Some("2"))), Some(1));
+    assert_eq!(table.identify(&id("0.png", Some("1"))), Some(0));
+    for unknown in [id("1.png", Some("2")), id("cat.png", None)] {
+        assert_eq!(table.identify(&unknown), None);
+        assert!(table.why_unknown(&unknown).contains("`file` column"));
+    }
+}
+
+#[test]
 fn events_come_in_time_order_within_each_run_of_the_clock() {
     let read = events("time_s,stimulus,event,trial\n9,b,,2\n8,a,,1\n9.5,,clock_restart,\n1,c,,3\n").unwrap();
     let shown = read.iter().filter_map(|event| match &event.kind {
@@ -195,4 +211,14 @@ fn tables_past_the_limits_are_refused() {
     assert_refused(read_stimuli(&std::env::temp_dir()), &["folder"]);
     #[cfg(unix)]
     assert_refused(read_stimuli("/dev/zero".as_ref()), &["/dev/zero", "8 MB"]);
+}
+
+#[test]
+fn a_short_last_recording_stays_last() {
+    let onsets = (0..1000).map(|row| 100 * row).chain((0..40).map(|row| 100 * row + 50));
+    let rows: String =
+        (0..).zip(onsets).map(|(row, onset)| format!("im{},left,{onset},{row}\n", row % 40)).collect();
+    let table = file(".csv", format!("stimulus,condition,onset_sample,A-000\n{rows}"));
+    let values = read_responses(table.path()).unwrap().values;
+    assert!(values.iter().is_sorted() && values.len() == 1040);
 }

@@ -1,6 +1,7 @@
-use crate::common::{json, refusal, shared};
+use crate::common::{json, refusal, shared, spikeloop};
 use crate::day::Day;
 use serde_json::Value;
+use spikeloop_devices::mworks::Server;
 
 fn status<'a>(list: &'a Value, subject: &str) -> &'a str {
     let line = list["checks"].as_array().unwrap().iter().find(|line| line["subject"] == subject);
@@ -42,7 +43,7 @@ fn check_finds_the_lines_and_says_what_is_missing() {
     assert_eq!((status(&list, "amplifier"), status(&list, "electrodes")), ("warning", "warning"));
 
     let wrong = format!("{check} --set onsets.digital_line=DIGITAL-IN-09 --json");
-    let output = crate::common::spikeloop(day.folder(), wrong.split(' ')).output().unwrap();
+    let output = spikeloop(day.folder(), wrong.split(' ')).output().unwrap();
     assert_eq!(output.status.code(), Some(1));
     assert_eq!(status(&serde_json::from_slice(&output.stdout).unwrap(), "pulses"), "failed");
 }
@@ -61,9 +62,7 @@ fn check_leaves_rhxs_command_port_alone_unless_asked() {
     let list = json(folder.path(), check.split_whitespace());
     assert_eq!((status(&list, "stimuli"), status(&list, "amplifier")), ("ok", "warning"));
     assert!(rhx.accept().is_err());
-    crate::common::spikeloop(folder.path(), check.split_whitespace().chain(["--connect-rhx"]))
-        .output()
-        .unwrap();
+    spikeloop(folder.path(), check.split_whitespace().chain(["--connect-rhx"])).output().unwrap();
     assert!(rhx.accept().is_ok());
 }
 
@@ -96,4 +95,51 @@ fn every_sample_recording_is_inspected_and_from_10_khz_up_replays() {
         }
     }
     assert_eq!(replayed, 15);
+}
+
+#[test]
+fn what_would_spoil_the_day_is_refused_before_it_begins() {
+    let day = Day::short();
+    day.replay("ada.spikeloop", "--set subject=ada");
+    for (command, said) in [
+        ("run live.toml --out s --baseline ada.spikeloop --set subject=bob", "different neurons"),
+        ("run day/rig.toml --out s --set trials.alignment=photodiode", "onsets.photodiode"),
+        ("export ada.spikeloop --out s --set task.mworks.adapter_min_ms=100", "--events"),
+    ] {
+        std::fs::write(day.path("day/rig.toml"), "amplifier.folder = '.'").unwrap();
+        let refusal = refusal(day.folder(), command.split(' '));
+        assert!(refusal.contains(said) && !day.path("s").exists(), "{refusal}");
+    }
+}
+
+#[test]
+fn replay_flags_the_rigs_bad_channels() {
+    let day = Day::simulate("--baseline-blocks 1 --adapter-blocks 0 --gaze none");
+    let truth: Value = serde_json::from_slice(&std::fs::read(day.path("day/truth.json")).unwrap()).unwrap();
+    let flags: Value = day.replay("r.spikeloop", "").last_body("channel_faults").unwrap().unwrap();
+    assert_eq!(flags, truth["bad_channels"]);
+}
+
+#[test]
+fn check_does_not_blame_a_running_mworks_for_the_variables_that_it_has_not_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut server = Server::bind(0).unwrap();
+    server.load(1.0, &Server::lab_variables()).unwrap();
+    let rig = format!(
+        "amplifier.folder = '.'\npublish.address = 'none'\ndashboard.address = 'none'\ngaze.source = 'mworks'\n\
+         abort.mworks_variable = 'abort_trial'\ntask = {{ source = 'mworks', address = '{}' }}",
+        server.address()
+    );
+    std::fs::write(folder.path().join("rig.toml"), rig).unwrap();
+    let printed = std::thread::scope(|scope| {
+        let check =
+            scope.spawn(|| spikeloop(folder.path(), ["check", "rig.toml", "--seconds", "4"]).output());
+        while !check.is_finished() {
+            server.gaze(2.0, Some([0.0; 2])).unwrap();
+            server.serve(2.0, std::time::Duration::from_millis(5)).unwrap();
+        }
+        String::from_utf8(check.join().unwrap().unwrap().stdout).unwrap()
+    });
+    assert!(printed.contains("Open a data file"), "{printed}");
+    assert!(!printed.contains("Start the tracker") && !printed.contains("cannot reach"), "{printed}");
 }

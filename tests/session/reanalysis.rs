@@ -1,5 +1,7 @@
+use crate::common::{json, refusal};
 use crate::day::{Day, presentations};
-use spikeloop::store::Reanalysis;
+use spikeloop::record::{Action, Record, Timed};
+use spikeloop::store::{Batch, Reanalysis, Writer};
 
 #[test]
 fn counting_again_from_stored_spikes_equals_a_replay_with_that_setting() {
@@ -88,4 +90,20 @@ fn fixation_breaks_reject_the_same_presentations_however_the_events_are_given() 
     let bare = replay("--gaze gaze.csv --events bare.csv");
     assert_eq!(rejected(&bare), expected);
     assert!(presentations(&bare).iter().all(|shown| shown.position_in_trial == shown.id % 8 + 1));
+}
+
+#[test]
+fn a_day_counts_as_detected_with_the_operators_threshold() {
+    let day = Day::short();
+    let shown = presentations(&day.replay("s.spikeloop", ""));
+    let at = shown[4].recording.zip(shown[4].onset_sample);
+    let change = Record::Action(Timed { action: Action::Threshold { multiplier: 4.0 }, at });
+    let mut writer = Writer::resume(&day.path("s.spikeloop")).unwrap();
+    writer.write(&Batch::of([change])).unwrap();
+    writer.close().unwrap();
+    let warnings = json(day.folder(), ["analyze", "s.spikeloop"])["warnings"].to_string();
+    assert!(warnings.contains("threshold was changed") && warnings.contains(" at 4"), "{warnings}");
+    let next = "replay day/recordings --config live.toml --baseline s.spikeloop --out next.spikeloop";
+    assert!(refusal(day.folder(), next.split(' ')).contains("multiplier 4, not 3"));
+    json(day.folder(), next.split(' ').chain(["--set", "detector.multiplier=4"]));
 }

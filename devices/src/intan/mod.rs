@@ -27,7 +27,7 @@ pub use header::Header;
 pub use preflight::{FolderSurvey, survey_folder};
 pub use recording::{Recording, find_recordings, find_recordings_in};
 pub use settings::{AmplifierSettings, SourceKind, StartMode};
-pub use tcp::{Discovery, RunMode, TcpSource, discover};
+pub use tcp::{Discovery, RunMode, TcpSource};
 pub use writer::{CompleteFile, Writer, WriterOptions};
 
 use crate::amplifier::{Channel, DigitalLine, RecordingInfo};

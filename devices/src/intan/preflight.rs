@@ -6,7 +6,7 @@ use super::recording::{Recording, join};
 use super::watch::Footprint;
 use anyhow::Result;
 use std::path::Path;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 /// The newest recording in a folder.
 #[derive(Debug)]
@@ -14,7 +14,6 @@ pub struct FolderSurvey {
     /// Tells the channels and inputs saved and unsaved, and can be read to look for pulses.
     pub recording: Recording,
     pub growing: bool,
-    pub last_written: SystemTime,
     /// How far the files run behind the amplifier at most, at RHX's default write latency.
     pub delay_s: f64,
     /// Which setting of RHX would shorten that, if it is long.
@@ -25,7 +24,7 @@ pub struct FolderSurvey {
 /// pause, but no longer than `patience`.
 pub fn survey_folder(folder: &Path, patience: Duration) -> Result<Option<FolderSurvey>> {
     let start = Instant::now();
-    let Some((mut recording, mut entry)) = newest(folder)? else { return Ok(None) };
+    let Some((mut recording, entry)) = newest(folder)? else { return Ok(None) };
     let frame_bytes = recording.bytes_per_second() / recording.info().sample_rate_hz;
     let delay_s = recording.format().delay_s(recording.info(), frame_bytes);
     // Timestamps are twice as wide as the narrowest file, so they are written twice as often.
@@ -37,7 +36,7 @@ pub fn survey_folder(folder: &Path, patience: Duration) -> Result<Option<FolderS
     let mut growing = Footprint::of(&entry).bytes > before;
     if let Some(now) = newest(folder)? {
         growing |= now.1 != entry;
-        (recording, entry) = now;
+        recording = now.0;
     }
     let remedy = (delay_s > 0.5).then(|| {
         let latency = "set Write to Disk Latency to Lowest in RHX's Performance menu";
@@ -46,8 +45,7 @@ pub fn survey_folder(folder: &Path, patience: Duration) -> Result<Option<FolderS
             _ => format!("{latency} (about 0.4 s), or save in the traditional Intan format (about 0.1 s)"),
         }
     });
-    let last_written = Footprint::of(&entry).modified;
-    Ok(Some(FolderSurvey { recording, growing, last_written, delay_s, remedy }))
+    Ok(Some(FolderSurvey { recording, growing, delay_s, remedy }))
 }
 
 /// The recording that was written to last, and its last file.

@@ -148,10 +148,6 @@ impl Writer {
         self.sample_after(frames)
     }
 
-    pub fn complete_files(&self) -> impl ExactSizeIterator<Item = &CompleteFile> {
-        self.complete.iter()
-    }
-
     /// Deletes the complete files whose samples all lie before `sample`.
     pub fn delete_before(&mut self, sample: i64) -> Result<()> {
         while let Some(file) = self.complete.pop_front_if(|file| file.end_sample <= sample) {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use rmpv::Value;
 use std::collections::BTreeMap;
 
-pub(super) const NOTICE_KEY: &str = "mworks.codec";
+pub const NOTICE_KEY: &str = "mworks.codec";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {

@@ -21,11 +21,11 @@ mod task;
 mod wire;
 
 pub use client::Client;
+pub use codec::NOTICE_KEY as CODEC_NOTICE;
 pub use file::read_file;
 pub use interpreter::Interpreter;
 pub use rmpv::Value;
 pub use server::{Server, draw};
 pub use settings::{MworksSettings, StimulusFrom, Wanted};
 pub use summary::{Summary, inspect};
-pub use task::UNKNOWN;
 pub use wire::{DEFAULT_PORT, Event};

@@ -2,7 +2,7 @@
 
 use super::settings::MworksSettings;
 use super::wire::number;
-use crate::events::StimulusId;
+use crate::events::{StimulusId, file_name};
 use anyhow::{Context, Result, ensure};
 use rmpv::Value;
 
@@ -32,10 +32,6 @@ pub(super) fn has_display_shape(data: &Value) -> bool {
     data.as_array().is_some_and(|stimuli| stimuli.iter().any(is_drawn) && stimuli.iter().all(Value::is_map))
 }
 
-pub(super) fn last_part(path: &str) -> &str {
-    path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)
-}
-
 impl Screen {
     /// `None` if the update is only a count of stimuli and the screen before it is unknown.
     pub fn read(data: &Value, before: Option<&Self>, settings: &MworksSettings) -> Result<Option<Self>> {
@@ -62,7 +58,7 @@ impl Screen {
     fn add(&mut self, stimulus: &Value, settings: &MworksSettings) -> Result<()> {
         let text = |key: &str| stimulus[key].as_str().filter(|text| !text.is_empty());
         let value = |key: &str| number(&stimulus[key]);
-        let file = text("filename").or(text("directory_path")).map(last_part);
+        let file = text("filename").or(text("directory_path")).map(file_name);
         let mut names = [file, text("name"), text("stimulus_group")].into_iter().flatten();
         let is_invisible = ["alpha_multiplier", "size_x", "size_y"].iter().any(|key| value(key) == Some(0.0));
         if is_invisible || names.clone().any(|name| settings.ignore.iter().any(|other| other == name)) {

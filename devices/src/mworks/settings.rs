@@ -1,6 +1,6 @@
 //! The `[task.mworks]` table of a rig file.
 
-use crate::events::BASELINE;
+use crate::events::{BASELINE, condition_key};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -121,7 +121,7 @@ impl MworksSettings {
         }
         for condition in self.adapter_directions_deg.keys().chain(self.adapter_movies.values()) {
             ensure!(
-                !condition.is_empty() && condition != BASELINE,
+                !["", BASELINE].contains(&&*condition_key(condition)),
                 "task.mworks: an adapter's condition cannot be {condition:?}; list what is no adapter in `ignore`"
             );
         }

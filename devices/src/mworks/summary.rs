@@ -2,8 +2,8 @@
 
 use super::codec::Codec;
 use super::rows::{read_cell, with_file};
-use super::screen::last_part;
 use super::wire::{builtin, code, pack};
+use crate::events::file_name;
 use anyhow::Result;
 use rmpv::Value;
 use serde::Serialize;
@@ -90,7 +90,7 @@ impl Summary {
                 for file in
                     data.as_array_mut().into_iter().flatten().filter_map(|one| one.get_mut("filename"))
                 {
-                    *file = file.as_str().map(last_part).into();
+                    *file = file.as_str().map(file_name).into();
                 }
                 json!({ "time_us": time_us, "data": data })
             }),

@@ -212,7 +212,8 @@ async fn discovery_knows_the_names_of_the_usb_board() {
     info.digital_inputs.iter_mut().for_each(|line| line.name = format!("DIGITAL-IN-{:02}", line.bit));
     let server = Server::start(&info, ServerOptions::default()).unwrap();
     info.origin = server.address().to_string();
-    let found = discover(&info.origin).await.unwrap();
+    let mut port = CommandPort::connect(&info.origin).await.unwrap();
+    let found = Discovery::ask(&mut port, &info.origin).await.unwrap();
     assert_eq!((found.info, found.run_mode, found.synthetic), (info, RunMode::Stop, true));
 }
 

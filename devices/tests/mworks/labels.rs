@@ -191,6 +191,19 @@ fn variables_can_name_image_adapter_and_block() {
 }
 
 #[test]
+fn the_case_of_a_declared_condition_makes_no_difference() {
+    let settings = MworksSettings { adapter_variable: "direction".into(), ..Default::default() };
+    let variables = [Server::lab_variables(), vec![("direction", "none".into())]].concat();
+    let heard = play_with(&settings, &variables, |lab| {
+        for (name, adapter) in [("Left", grating(180.0)), ("Baseline", draw::video("unnamed.mp4", 1.0))] {
+            lab.set("direction", name);
+            lab.trial(Some(adapter));
+        }
+    });
+    assert_labels(&heard, &["left", "!says baseline"]);
+}
+
+#[test]
 fn a_missing_variable_that_is_needed_is_an_alarm() {
     let settings = MworksSettings { adapter_variable: "directoin".into(), ..Default::default() };
     let heard = play_with(&settings, &Server::lab_variables(), |lab| _ = lab.trial(None));

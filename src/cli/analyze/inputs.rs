@@ -7,7 +7,7 @@ use crate::stimuli::Stimuli;
 use crate::store::Session;
 use crate::tables::{read_responses, read_stimuli};
 use anyhow::{Context, Result, bail, ensure};
-use spikeloop_devices::events::{BASELINE, StimulusId};
+use spikeloop_devices::events::{BASELINE, StimulusId, condition_key};
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -51,6 +51,7 @@ impl Inputs {
                     "{name} is a session, which knows its conditions; name it alone"
                 );
                 let session = Opened::new(path, changes, today, subject)?;
+                warnings.extend(session.results.warning.clone());
                 places.push(days.len());
                 days.push(Responses::from(&session.results.day));
                 settings = Some(session.results.config.analysis.clone());
@@ -142,7 +143,7 @@ fn same_session(a: &Day, b: &Day) -> bool {
 /// `CONDITION=FILE`, unless a file has that very name.
 fn split_condition(input: &OsStr) -> (Option<String>, PathBuf) {
     match input.to_str().and_then(|text| text.split_once('=')).filter(|_| !Path::new(input).exists()) {
-        Some((condition, path)) => (Some(condition.trim().to_lowercase()), path.into()),
+        Some((condition, path)) => (Some(condition_key(condition)), path.into()),
         None => (None, input.into()),
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::analysis::offline::{ADAPTER_BINS, ADAPTER_WINDOW_MS, AdapterCounts};
 use crate::analysis::{Day, Response, Responses, Values};
-use crate::config::Config;
+use crate::config::{Config, Override};
 use crate::store::{Reanalysis, Results, Session};
 use crate::trials::TrialSettings;
 use anyhow::{Context, Result};
@@ -41,14 +41,17 @@ impl Opened {
                 true => String::new(),
                 false => format!(" keep its window with --set \"trials.window_ms=[{start},{end}]\","),
             };
-            let own = self.find(&day).with_context(|| {
+            let own = self.session.earlier_session(&day).with_context(|| {
                 format!(
                     "{} was run with {}, which must be counted again from its own file; put that file beside \
                      it,{undo} or add --alone",
                     self.results.day.name, day.name
                 )
             })?;
-            let set = changes.set.iter().filter(|change| !change.to_string().starts_with("trials.anchors"));
+            let is_own = |change: &Override| {
+                change.table() == "task" || change.to_string().starts_with("trials.anchors")
+            };
+            let set = changes.set.iter().filter(|change| !is_own(change));
             let changes = Reanalysis { set: set.cloned().collect(), ..Reanalysis::default() };
             day = Day { name: day.name, ..own.results_like(&changes, Some(now))?.day };
         }
@@ -56,14 +59,6 @@ impl Opened {
             day.correct_stimuli(&self.results.day.stimuli)?;
         }
         Ok(day)
-    }
-
-    /// An earlier day's file, beside this one or where it was.
-    fn find(&self, day: &Day) -> Option<Session> {
-        let origin = day.origin.as_ref()?;
-        let places = [self.session.path().with_file_name(&day.name), origin.path.clone().into()];
-        let mut sessions = places.iter().filter_map(|path| Session::open(path).ok());
-        sessions.find(|session| session.started_unix_s().ok() == Some(origin.started_unix_s))
     }
 
     /// The valid presentations, less those whose new window touches a gap.

@@ -1,11 +1,10 @@
 //! What is known of each channel of the latest recording.
 
 use super::round;
-use crate::arrays;
+use crate::flags::Flags;
 use crate::record::{Record, RecordingStart};
 use crate::signal::{Quality, Thresholds};
 use serde_json::{Value, json};
-use spikeloop_devices::notice::Notice;
 use std::collections::{BTreeMap, BTreeSet};
 
 const RATE_MEMORY_S: f64 = 0.7;
@@ -13,8 +12,7 @@ const RATE_MEMORY_S: f64 = 0.7;
 #[derive(Default)]
 pub struct Channels {
     pub multiplier: f32,
-    /// By name, as the session has them.
-    pub faults: BTreeMap<String, String>,
+    pub flags: Flags,
     start: Option<RecordingStart>,
     excluded: BTreeSet<String>,
     thresholds: Thresholds,
@@ -23,8 +21,6 @@ pub struct Channels {
     /// Spikes and the seconds that they fell in, both fading.
     spikes: Vec<f32>,
     seconds: f32,
-    qualities: Vec<Quality>,
-    failed_arrays: BTreeSet<String>,
 }
 
 impl Channels {
@@ -45,18 +41,18 @@ impl Channels {
     }
 
     pub fn is_sound(&self, name: &str) -> bool {
-        !self.excluded.contains(name) && !self.faults.contains_key(name)
+        !self.excluded.contains(name) && !self.flags.faults.contains_key(name)
     }
 
     pub fn begin(&mut self, start: RecordingStart) {
         (self.spikes, self.seconds) = (vec![0.0; start.info.channels.len()], 0.0);
-        self.qualities.clear();
+        self.flags.qualities.clear();
         self.thresholds = Thresholds::default();
         self.start = Some(start);
     }
 
     pub fn inherit(&mut self, live: &Self) {
-        self.qualities.clone_from(&live.qualities);
+        self.flags.qualities.clone_from(&live.flags.qualities);
     }
 
     pub fn exclude(&mut self, name: String, excluded: bool) {
@@ -87,37 +83,8 @@ impl Channels {
         });
     }
 
-    /// Returns what is news. A flag changes when two checks in a row agree, so that chewing sets none.
     pub fn judged(&mut self, qualities: Vec<Quality>) -> Vec<Record> {
-        let previous = std::mem::replace(&mut self.qualities, qualities);
-        let Some(start) = &self.start else { return Vec::new() };
-        let flag = |(index, (name, quality)): (usize, (&String, &Quality))| {
-            let is_steady = previous.get(index).is_none_or(|before| before.fault() == quality.fault());
-            let fault = if is_steady { quality.fault() } else { self.faults.get(name).map(String::as_str) };
-            Some((name.clone(), fault?.to_owned()))
-        };
-        let faults: BTreeMap<_, _> = self.names().zip(&self.qualities).enumerate().filter_map(flag).collect();
-
-        let mut news = Vec::new();
-        for group in arrays::groups(&start.electrodes) {
-            let array = &start.electrodes[group[0]].array;
-            let flagged =
-                group.iter().filter(|&&index| faults.contains_key(&start.info.channels[index].name)).count();
-            let key = format!("channels.{array}");
-            if 2 * flagged <= group.len() {
-                news.extend(self.failed_arrays.remove(array).then(|| Record::Notice(Notice::info(&key, ""))));
-            } else if self.failed_arrays.insert(array.clone()) {
-                let message = format!(
-                    "{array}: {flagged} of {} channels carry no usable signal. Check its headstage, cable, reference and ground.",
-                    group.len()
-                );
-                news.push(Record::Notice(Notice::alarm(&key, message)));
-            }
-        }
-        if faults != self.faults {
-            news.push(Record::ChannelFaults(faults));
-        }
-        news
+        self.start.as_ref().map_or(Vec::new(), |start| self.flags.judge(start, qualities))
     }
 
     pub fn show_recording(&self) -> Value {
@@ -149,7 +116,8 @@ impl Channels {
     }
 
     pub fn show_sites(&self) -> Value {
-        let of_quality = |pick: fn(&Quality) -> Value| self.qualities.iter().map(pick).collect::<Vec<_>>();
+        let of_quality =
+            |pick: fn(&Quality) -> Value| self.flags.qualities.iter().map(pick).collect::<Vec<_>>();
         json!({
             "multiplier": round(self.multiplier, 3),
             "threshold_multiplier": self.thresholds.multiplier,
@@ -157,7 +125,7 @@ impl Channels {
             "noise_uv": of_quality(|quality| round(quality.noise_uv, 2).into()),
             "hum_uv": of_quality(|quality| round(quality.hum_uv, 1).into()),
             "bridged_with": of_quality(|quality| quality.bridged_with.into()),
-            "faults": self.names().map(|name| self.faults.get(name)).collect::<Vec<_>>(),
+            "faults": self.names().map(|name| self.flags.faults.get(name)).collect::<Vec<_>>(),
             "excluded": self.excluded,
         })
     }

@@ -155,7 +155,7 @@ impl State {
                 &[Sites]
             }
             Record::ChannelFaults(faults) => {
-                self.channels.faults = faults;
+                self.channels.flags.faults = faults;
                 &[Sites, Population]
             }
             Record::Heard(heard) => {

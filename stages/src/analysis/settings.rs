@@ -81,12 +81,7 @@ impl AnalysisSettings {
             ("max_gain_drift", Some(self.max_gain_drift), 0.001, 10.0),
         ];
         for (key, value, low, high) in ranges {
-            if let Some(value) = value {
-                ensure!(
-                    (low..=high).contains(&value),
-                    "analysis.{key} is {value}; give a value from {low} to {high}"
-                );
-            }
+            value.map_or(Ok(()), |value| crate::within(&format!("analysis.{key}"), value, low, high))?;
         }
         if self.method == Method::Published {
             let paper = Self::default();

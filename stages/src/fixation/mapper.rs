@@ -103,7 +103,7 @@ impl GazeMapper {
     }
 
     pub fn map(&mut self, mut sample: GazeSample, now_s: f64) -> Option<GazeSample> {
-        if self.settings.source == GazeSource::Eyelink {
+        if self.settings.has_own_clock() {
             sample.time_s = self.alignment.task_time(sample.time_s, now_s)?;
         }
         if self.units == GazeUnits::Volts {

@@ -1,15 +1,11 @@
 //! The `[fixation]`, `[gaze]` and `[abort]` tables of the rig file.
 
+use crate::within;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use spikeloop_devices::eyelink::{Field, LinkSettings, Role};
 use spikeloop_devices::serial::SerialSettings;
 use std::path::PathBuf;
-
-fn within(key: &str, value: f64, low: f64, high: f64) -> Result<()> {
-    ensure!((low..=high).contains(&value), "{key} is {value}; give a value from {low} to {high}");
-    Ok(())
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -227,7 +223,18 @@ impl GazeSettings {
 
     /// Whether gaze arrives in time to abort a trial.
     pub fn can_abort(&self) -> bool {
-        !matches!(self.source, GazeSource::None | GazeSource::Analog)
+        match self.source {
+            GazeSource::Eyelink | GazeSource::Zmq | GazeSource::Mworks => true,
+            GazeSource::None | GazeSource::Analog => false,
+        }
+    }
+
+    /// Whether the live source's times must be moved onto the task's clock.
+    pub fn has_own_clock(&self) -> bool {
+        match self.source {
+            GazeSource::Eyelink => true,
+            GazeSource::None | GazeSource::Zmq | GazeSource::Mworks | GazeSource::Analog => false,
+        }
     }
 }
 

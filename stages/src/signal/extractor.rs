@@ -55,7 +55,7 @@ impl Extractor {
         wiring: Wiring,
         info: &RecordingInfo,
     ) -> Result<Self> {
-        Self::with_simd(SimdLevel::chosen()?, detector, onsets, wiring, info)
+        Self::with_simd(SimdLevel::best(), detector, onsets, wiring, info)
     }
 
     pub fn with_simd(

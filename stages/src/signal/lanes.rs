@@ -40,13 +40,11 @@ impl SimdLevel {
         Self::available()[0]
     }
 
-    /// The best, unless `SPIKELOOP_SIMD` names another, as benchmarks do.
-    pub(super) fn chosen() -> Result<Self> {
-        let Ok(name) = std::env::var("SPIKELOOP_SIMD") else { return Ok(Self::best()) };
+    pub fn named(name: &str) -> Result<Self> {
         let levels = Self::available();
         levels.iter().copied().find(|level| level.name == name).with_context(|| {
             let names = Vec::from_iter(levels.iter().map(|level| level.name)).join(", ");
-            format!("SPIKELOOP_SIMD is {name:?}, but this processor has {names}; name one, or unset it")
+            format!("this processor has {names}, and not {name:?}; name one of those, or none")
         })
     }
 }

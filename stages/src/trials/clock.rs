@@ -48,7 +48,7 @@ impl ClockFit {
     }
 
     /// How far a task time lies outside the stretch that was matched.
-    pub(super) fn distance_s(&self, time_s: f64) -> f64 {
+    pub fn distance_s(&self, time_s: f64) -> f64 {
         (self.task_span_s[0] - time_s).max(time_s - self.task_span_s[1]).max(0.0)
     }
 

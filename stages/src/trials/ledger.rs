@@ -243,17 +243,18 @@ impl Ledger {
         });
         let Counted { counts, artefact } = counted.unwrap_or(Counted { counts: Vec::new(), artefact: None });
 
-        let unknown =
-            (!announced.known).then(|| format!("`{}` is not in the stimulus table", announced.stimulus));
         let mislabelled = standing.other_adapter.as_ref().map(|adapter| {
             format!("it is called `{}`, but followed the adapter `{adapter}`", announced.condition)
+        });
+        let unwatched = fixation.is_unwatched.then(|| {
+            "nobody watched fixation in its trial; the task's own file, named with --events, may vouch for it".to_owned()
         });
         let left_out = self.settings.first_image_only && standing.position > 1;
         let signal_kind = signal_fault.as_ref().map(|fault| fault.kind);
         let first_fault = [
-            (RejectionKind::UnknownStimulus, unknown),
+            (RejectionKind::UnknownStimulus, announced.unknown.clone()),
             (RejectionKind::Task, announced.rejected.clone().or(mislabelled)),
-            (RejectionKind::Fixation, fixation.fault(self.script.rules())),
+            (RejectionKind::Fixation, fixation.fault(self.script.rules()).or(unwatched)),
             (signal_kind.unwrap_or(RejectionKind::Gap), signal_fault.map(|fault| fault.detail)),
             (RejectionKind::Artefact, artefact.clone().filter(|_| self.settings.reject_artefacts)),
             (RejectionKind::Excluded, left_out.then(|| "it is not the first image of its trial".to_owned())),

@@ -248,7 +248,7 @@ impl Trials {
         let announcements = &self.ledger.script.announcements;
         for id in std::mem::replace(&mut self.next_id, announcements.ids().end)..self.next_id {
             let Some(announced) = announcements.get(id) else { continue };
-            self.watch.announced(&announced.stimulus, announced.known);
+            self.watch.announced(&announced.stimulus, announced.unknown.is_none());
             self.undecided.insert(id, self.time.waited_s);
             self.time.quiet_s = 0.0;
         }

@@ -89,7 +89,7 @@ impl TrialSettings {
             ("trial_pause_ms", self.trial_pause_ms, 1.0, 600_000.0),
             ("block_pause_s", self.block_pause_s, 1.0, 86_400.0),
         ] {
-            ensure!((low..=high).contains(&value), "trials.{key} has {value}; give {low} to {high}");
+            crate::within(&format!("trials.{key}"), value, low, high)?;
         }
         ensure!(
             end - start >= 1.0,
@@ -100,6 +100,14 @@ impl TrialSettings {
             "trials.anchors has a 0; count presentations and pulses from 1"
         );
         Ok(())
+    }
+
+    pub fn validate_in(&self, context: Context) -> Result<()> {
+        ensure!(
+            context.photodiode || self.alignment != Alignment::Photodiode,
+            "trials.alignment is \"photodiode\", but the session has none; set onsets.photodiode, or align to \"pulse\""
+        );
+        self.validate()
     }
 }
 

@@ -4,11 +4,11 @@ use super::clock::ClockFit;
 use super::evidence::{Evidence, Heard, RecordingEvidence, SpikeSource};
 use super::ledger::Ledger;
 use super::presentation::{BlockEnd, Presentation};
-use super::settings::{Alignment, Context, TrialSettings};
+use super::settings::{Context, TrialSettings};
 use super::sync::Effort;
 use super::watch::Watch;
 use crate::stimuli::Stimuli;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use spikeloop_devices::notice::{Level, Notice};
 use std::collections::BTreeMap;
 
@@ -22,26 +22,6 @@ pub struct Settled {
     pub clocks: Vec<ClockFit>,
     /// The trouble that the session had, once for each subject.
     pub notices: Vec<Notice>,
-    /// The ids of presentations with an artefact, rejected for it or not.
-    pub artefacts: Vec<u32>,
-    /// Presentations whose fixation the guard and the task judged differently.
-    pub disagreements: u32,
-}
-
-impl Settled {
-    /// By the nearest lock on that recording.
-    pub fn task_time(&self, recording: u16, sample: i64) -> Option<f64> {
-        ClockFit::nearest(&self.clocks, recording, sample)?.task_time(sample)
-    }
-
-    /// By the nearest lock, so the sample may lie outside its recording. `None` if the task's clock
-    /// passed that time twice.
-    pub fn sample_at(&self, time_s: f64) -> Option<(u16, i64)> {
-        let locks = || self.clocks.iter().filter(|fit| fit.locked);
-        let nearest = locks().min_by(|a, b| a.distance_s(time_s).total_cmp(&b.distance_s(time_s)))?;
-        let is_unique = locks().filter(|fit| fit.distance_s(time_s) == 0.0).count() <= 1;
-        Some((nearest.recording, nearest.sample_at(time_s).filter(|_| is_unique)?))
-    }
 }
 
 /// Decides every presentation in the light of the whole session.
@@ -68,11 +48,7 @@ impl<'a> Settling<'a> {
         stimuli: &'a Stimuli,
         recordings: &[RecordingEvidence],
     ) -> Result<Self> {
-        settings.validate()?;
-        ensure!(
-            context.photodiode || settings.alignment != Alignment::Photodiode,
-            "trials.alignment is \"photodiode\", but none was recorded; set onsets.photodiode, or align to \"pulse\""
-        );
+        settings.validate_in(context)?;
         let mut ledger = Ledger::new(settings, context, stimuli);
         ledger.load_recordings(recordings);
         Ok(Self { ledger, stimuli })
@@ -122,12 +98,16 @@ impl<'a> Settling<'a> {
 
         let mut watch = Watch::default();
         for judged in &all {
-            let known = ledger.script.announcements.get(judged.presentation.id).is_some_and(|it| it.known);
+            let known = ledger
+                .script
+                .announcements
+                .get(judged.presentation.id)
+                .is_some_and(|it| it.unknown.is_none());
             watch.announced(&judged.presentation.stimulus, known);
             watch.decided(judged, ledger.aligns_to_light);
         }
-        let disagreements = all.iter().filter(|judged| judged.disputed).count() as u32;
-        watch.disagreements(disagreements);
+        watch.disagreements(all.iter().filter(|judged| judged.disputed).count() as u32);
+        watch.kept_artefacts(&all);
         if ambiguous > 0 {
             watch.ambiguous(
                 Level::Warning,
@@ -138,12 +118,6 @@ impl<'a> Settling<'a> {
             clocks: clocks(&ledger),
             notices: notices(&ledger, watch),
             block_ends: ledger.script.blocks.closed.drain(..).map(|(end, _)| end).collect(),
-            artefacts: all
-                .iter()
-                .filter(|judged| judged.artefact.is_some())
-                .map(|it| it.presentation.id)
-                .collect(),
-            disagreements,
             presentations: all.into_iter().map(|judged| judged.presentation).collect(),
         })
     }

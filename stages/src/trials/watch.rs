@@ -79,7 +79,7 @@ impl Watch {
             let names = self.unknown.join(", ");
             let message = format!(
                 "{IN_A_ROW} images in a row are not in the stimulus table: {names}. Check that it is the table of \
-                 the image set being shown."
+                 the image set being shown, and give it a `file` column if it has none."
             );
             self.raise(Level::Alarm, STIMULI, message);
         }
@@ -151,6 +151,24 @@ impl Watch {
              that both come from the same run, or name a presentation's pulse in trials.anchors."
         );
         self.raise(level, SYNC, message);
+    }
+
+    pub fn kept_artefacts(&mut self, all: &[Judged]) {
+        let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+        for judged in all.iter().filter(|judged| judged.artefact.is_some() && judged.presentation.is_valid())
+        {
+            *counts.entry(&judged.presentation.condition).or_default() += 1;
+        }
+        if !counts.is_empty() {
+            let counts =
+                Vec::from_iter(counts.iter().map(|(condition, count)| format!("{count} {condition}")));
+            let message = format!(
+                "Presentations with an artefact were kept, which can pose as a shift: {}. `export --set \
+                 trials.reject_artefacts=true` shows which.",
+                counts.join(", ")
+            );
+            self.raise(Level::Warning, "trials.artefacts", message);
+        }
     }
 
     pub fn disagreements(&mut self, count: u32) {

@@ -4,8 +4,8 @@ use crate::scene::*;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
+use spikeloop_devices::events::UNKNOWN;
 use spikeloop_devices::events::{Announcement, TaskEventKind};
-use spikeloop_devices::mworks::UNKNOWN;
 use spikeloop_stages::trials::Input;
 
 /// Shows images one to a trial, and notes the block that each should fall in.

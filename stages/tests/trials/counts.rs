@@ -135,7 +135,8 @@ fn clicks_chewing_and_saturation_are_artefacts_and_keep_their_counts() {
 
         scene.settings.reject_artefacts = false;
         let settled = scene.settle();
-        assert_eq!((rejected(&settled.presentations), settled.artefacts), (vec![], vec![40, 42, 44, 50]));
+        assert_eq!(rejected(&settled.presentations), []);
+        assert!(settled.notices.iter().any(|notice| notice.message.contains("shift: 4 baseline.")));
     }
 }
 

@@ -298,8 +298,9 @@ fn the_clocks_agree_to_a_millisecond_for_four_hours() {
         assert!(session.truths.last().unwrap().wall_s > 4.0 * 3_600.0);
         for truth in session.truths.iter().step_by(500) {
             let (time_s, (_, onset)) = (origin_s + task_time(truth.wall_s), truth.onset.unwrap());
-            assert!((settled.task_time(0, onset).unwrap() - time_s).abs() < 1e-3);
-            assert!((settled.sample_at(time_s).unwrap().1 - onset).abs() < sample(1e-3));
+            let fit = spikeloop_stages::trials::ClockFit::nearest(&settled.clocks, 0, onset).unwrap();
+            assert!((fit.task_time(onset).unwrap() - time_s).abs() < 1e-3);
+            assert!((fit.sample_at(time_s).unwrap() - onset).abs() < sample(1e-3));
         }
 
         let log = session.scene.live_with(0.5, f64::INFINITY);

@@ -81,8 +81,23 @@ fn the_tasks_verdict_decides_if_it_may_and_disagreements_are_counted() {
     assert_eq!(outcome(&scene), [None, None, F, F, F, None, None, None]);
     scene.context.task_verdict_decides = true;
     assert_eq!(outcome(&scene), [None, None, None, F, F, None, None, None]);
-    assert_eq!(scene.settle().disagreements, 2);
+    assert!(scene.settle().notices.iter().any(|notice| notice.message.contains("disagree on 2 ")));
     assert!(scene.live().notices("trials.verdicts").last().unwrap().message.contains(" 2 "));
+}
+
+#[test]
+fn trials_that_nobody_watched_are_rejected_until_their_verdicts_come() {
+    let verdict = |after_s| TaskEventKind::Verdict { presentation_s: T + after_s + AHEAD_S, fixated: true };
+    let mut scene = two_trials();
+    scene.say(LOCKED_S, TaskEventKind::Arm { trial: 1, centre_deg: [0.0; 2], acquired: true });
+    scene.say(LOCKED_S + 1.2, TaskEventKind::Disarm);
+    assert_eq!(outcome(&scene), [None; 8], "nothing shows that fixation was ever judged");
+    scene.say(T + 0.3, verdict(0.0));
+    assert_eq!(outcome(&scene), [None, None, None, None, F, F, F, F]);
+    scene.say(T + 6.0, verdict(2.2));
+    assert_eq!(outcome(&scene), [None, None, None, None, F, None, F, F]);
+    scene.say(LOCKED_S + 2.0, TaskEventKind::Arm { trial: 2, centre_deg: [0.0; 2], acquired: true });
+    assert_eq!(outcome(&scene), [None; 8]);
 }
 
 #[test]

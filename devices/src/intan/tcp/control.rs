@@ -107,6 +107,10 @@ impl Control {
         let found = Discovery::ask(port, &self.settings.address).await?;
         let info = found.select(&self.settings.channels)?;
         let stopped = found.run_mode == RunMode::Stop;
+        if found.synthetic {
+            let message = "RHX is in demonstration or playback mode: its signals are not from a headstage";
+            self.tell(Notice::info("amplifier.synthetic", message)).await;
+        }
         let peer = port.peer()?;
         let mut commands = vec!["execute clearalldataoutputs".to_owned()];
         if stopped {

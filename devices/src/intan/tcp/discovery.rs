@@ -4,7 +4,6 @@ use super::CommandPort;
 use crate::amplifier::{Channel, DigitalLine, MAX_CHANNELS, RecordingInfo};
 use crate::intan::header::{CONTROLLER_SCALE, USB_BOARD_SCALE};
 use anyhow::{Context, Result, bail, ensure};
-use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum RunMode {
@@ -24,9 +23,6 @@ impl RunMode {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Discovery {
-    pub version: String,
-    /// Such as `ControllerRecordUSB3`.
-    pub controller: String,
     pub run_mode: RunMode,
     /// RHX is in demonstration or playback mode: the signals are not from a headstage.
     pub synthetic: bool,
@@ -36,19 +32,9 @@ pub struct Discovery {
     pub unsaved: Vec<String>,
 }
 
-/// Connects, asks, and leaves. **This uses up RHX's one command connection** until a person presses
-/// Connect again.
-pub async fn discover(address: &str) -> Result<Discovery> {
-    let ask = async { Discovery::ask(&mut CommandPort::connect(address).await?, address).await };
-    tokio::time::timeout(Duration::from_secs(20), ask)
-        .await
-        .with_context(|| format!("{address} does not answer; check that it is RHX's command port"))?
-}
-
 impl Discovery {
     pub async fn ask(port: &mut CommandPort, address: &str) -> Result<Self> {
-        let controller = port.get_one("type").await?;
-        let usb_board = controller == "ControllerRecordUSB2";
+        let usb_board = port.get_one("type").await? == "ControllerRecordUSB2";
         let sample_rate_hz = match port.get_one("sampleratehertz").await?.parse::<u32>() {
             Ok(3333) => 10_000.0 / 3.0,
             Ok(rate @ 100..=1_000_000) => rate.into(),
@@ -90,8 +76,8 @@ impl Discovery {
             analog_scale: if usb_board { USB_BOARD_SCALE } else { CONTROLLER_SCALE },
             digital_inputs: digital.into_iter().map(|(bit, name)| DigitalLine { name, bit }).collect(),
         };
-        let (version, unsaved) = (port.version().to_owned(), unsaved.map(|(name, _)| name).collect());
-        Ok(Self { version, controller, run_mode, synthetic, info, unsaved })
+        let unsaved = unsaved.map(|(name, _)| name).collect();
+        Ok(Self { run_mode, synthetic, info, unsaved })
     }
 
     /// What is streamed if `wanted` names channels or ports; if it is empty, the channels that RHX saves.

@@ -9,7 +9,7 @@ mod source;
 
 pub use commands::CommandPort;
 pub use decoder::{Column, LayoutLost, StreamDecoder};
-pub use discovery::{Discovery, RunMode, discover};
+pub use discovery::{Discovery, RunMode};
 pub use source::TcpSource;
 
 use tokio::net::TcpStream;

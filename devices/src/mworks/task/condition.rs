@@ -1,12 +1,10 @@
 //! Which adapter an image followed, and whether that can be vouched for.
 
 use super::TOGETHER_S;
-use crate::events::BASELINE;
+use crate::events::{BASELINE, UNKNOWN, condition_key};
 use crate::mworks::screen::Motion;
 use crate::mworks::settings::MworksSettings;
 
-/// The condition of a rejected presentation whose adapter is not known.
-pub const UNKNOWN: &str = "unknown";
 const UNSEEN: &str = "part of its trial was not seen, so an adapter may have been missed";
 
 #[derive(Default)]
@@ -108,7 +106,7 @@ impl Conditions {
             (Some(Ok(declared)), Some(Ok(seen) | Err(seen))) if declared == BASELINE => {
                 Err(format!("{} says baseline, but the screen showed {seen}", settings.adapter_variable))
             }
-            (Some(Ok(declared)), Some(Ok(seen))) if declared != seen => {
+            (Some(Ok(declared)), Some(Ok(seen))) if declared != condition_key(&seen) => {
                 Err(format!("{} says {declared}, but the screen showed {seen}", settings.adapter_variable))
             }
             (_, None) if !self.is_wholly_seen => Err(UNSEEN.to_owned()),
@@ -158,7 +156,8 @@ impl Conditions {
         };
         let is_a_name =
             settings.adapter_values.is_empty() && !value.is_empty() && value.parse::<f64>().is_err();
-        let condition = settings.adapter_values.get(value).or(is_a_name.then_some(value)).cloned();
+        let condition =
+            settings.adapter_values.get(value).or(is_a_name.then_some(value)).map(|name| condition_key(name));
         Some(
             condition
                 .ok_or_else(|| format!("{variable} is {value:?}, which task.mworks.adapter_values lacks")),

@@ -11,7 +11,6 @@ use super::wire::{Event, number, system};
 use crate::events::{Announcement, StimulusId, TaskEventKind};
 use anyhow::Result;
 use condition::Conditions;
-pub use condition::UNKNOWN;
 use fixation::{Fixation, Purpose};
 use presentations::Presentations;
 use std::sync::Arc;

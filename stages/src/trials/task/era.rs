@@ -59,6 +59,8 @@ pub(in crate::trials) struct Fixation {
     pub verdict: Option<bool>,
     /// Fixation broke at some time in its trial.
     pub trial_broke: bool,
+    /// Earlier trials were armed and judged, and this one neither: the task's variables are unknown.
+    pub is_unwatched: bool,
 }
 
 impl Fixation {
@@ -131,6 +133,8 @@ pub(in crate::trials) struct Era {
     armings: Timeline<bool>,
     verdicts: Timeline<bool>,
     breaks: Timeline<Break>,
+    /// When the guard was first armed, and when fixation was first judged.
+    watched_from_s: [f64; 2],
     /// Inferred trials are numbered on from this.
     trials_before: i64,
     /// The earliest time whose images have not been given their standing since the last news.
@@ -149,6 +153,9 @@ impl Era {
             armings: Timeline(Vec::new()),
             verdicts: Timeline(Vec::new()),
             breaks: Timeline(Vec::new()),
+            watched_from_s: previous
+                .map_or([f64::INFINITY; 2], |era| era.watched_from_s)
+                .map(|time_s| if time_s.is_finite() { f64::NEG_INFINITY } else { time_s }),
             trials_before: previous.map_or(0, |era| last_trial(era).unwrap_or(era.trials_before)),
             stale_from_s: f64::INFINITY,
         }
@@ -179,16 +186,19 @@ impl Era {
 
     pub fn add_arming(&mut self, time_s: f64, armed: bool) {
         self.armings.insert(time_s, armed);
+        self.watched_from_s[0] = self.watched_from_s[0].min(if armed { time_s } else { f64::INFINITY });
         self.reconsider_fixation(time_s);
     }
 
     pub fn add_verdict(&mut self, presentation_s: f64, fixated: bool) {
         self.verdicts.insert(presentation_s, fixated);
+        self.watched_from_s[1] = self.watched_from_s[1].min(presentation_s);
         self.stale_from_s = self.stale_from_s.min(presentation_s - SAME_TIME_S);
     }
 
     pub fn add_break(&mut self, broken: Break) {
         self.breaks.insert(broken.time_s, broken);
+        self.watched_from_s[1] = self.watched_from_s[1].min(broken.time_s);
         self.reconsider_fixation(broken.time_s);
     }
 
@@ -256,7 +266,15 @@ impl Era {
         let by_guard = || breaks_until(end_s).any(|broken| broken.time_s < shown_s || is_own(&broken));
         let by_task =
             || self.verdicts.within(start_s - SAME_TIME_S..last_s + SAME_TIME_S).iter().any(|v| !v.1);
+        let was_armed = || {
+            let latest = self.armings.latest(time_s + self.rules.reach_s);
+            latest.is_some_and(|&(at_s, armed)| armed || at_s > start_s)
+        };
         Fixation {
+            is_unwatched: standing.announced
+                && verdict.is_none()
+                && self.watched_from_s.iter().all(|&from_s| from_s < start_s)
+                && !was_armed(),
             guard: breaks_until(time_s + lag_s + self.rules.reach_s).next(),
             verdict,
             trial_broke: by_task() || (!(self.rules.verdict_decides && verdict.is_some()) && by_guard()),

@@ -1,12 +1,11 @@
 //! The announcements, and all that the task and the guard have said about them.
 
 use super::{Blocks, Era, Fixation, Outcomes, Rules, Showing, Standing, is_usable};
-use crate::stimuli::Stimuli;
+use crate::stimuli::{Stimuli, called};
 use crate::trials::evidence::{Heard, Input};
 use crate::trials::settings::{Context, TrialSettings};
 use crate::trials::sync::{Mark, Placement};
-use spikeloop_devices::events::{Announcement, BASELINE, StimulusId, TaskEvent, TaskEventKind};
-use spikeloop_devices::mworks::UNKNOWN;
+use spikeloop_devices::events::{Announcement, BASELINE, TaskEvent, TaskEventKind, UNKNOWN, condition_key};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -18,7 +17,8 @@ pub(in crate::trials) struct Announced {
     pub era: usize,
     pub time_s: f64,
     pub stimulus: Arc<str>,
-    pub known: bool,
+    /// Why the stimulus table does not know it.
+    pub unknown: Option<String>,
     pub condition: Arc<str>,
     pub block: u32,
     pub block_name: Option<String>,
@@ -141,7 +141,7 @@ impl Script {
             }
             Input::Task(TaskEvent { time_s, kind }) if is_usable(time_s) => match kind {
                 TaskEventKind::Adapter { condition } => {
-                    timeline.add_adapter(time_s, &condition_key(&condition));
+                    timeline.add_adapter(time_s, &condition_of(&condition));
                     adapter = Some(mark(time_s, None));
                 }
                 TaskEventKind::TrialStart { trial } => timeline.add_start(time_s, trial, false),
@@ -183,7 +183,7 @@ impl Script {
         let called = called(&said);
         let known = row.is_some() || (stimuli.rows().is_empty() && called.is_some());
         let stimulus: Arc<str> = row.map(|row| row.name.as_str()).or(called).unwrap_or_default().into();
-        let condition = condition_key(&condition);
+        let condition = condition_of(&condition);
         if is_usable(time_s) {
             if time_s - self.latest_s > self.block_pause_s {
                 self.blocks.close_all();
@@ -209,7 +209,8 @@ impl Script {
             self.blocks.add(&showing, &self.announcements)
         };
         let time_s = if is_usable(time_s) { time_s } else { 0.0 };
-        let announced = Announced { era, time_s, stimulus, known, condition, block, block_name, rejected };
+        let unknown = (!known).then(|| stimuli.why_unknown(&said));
+        let announced = Announced { era, time_s, stimulus, unknown, condition, block, block_name, rejected };
         self.announcements.list.push_back(announced);
         // A task that reports outcomes may yet have to show this image again.
         if !self.announcements.eras[era].reports_outcomes() {
@@ -219,13 +220,6 @@ impl Script {
     }
 }
 
-/// `Left` and ` left` are one condition, whichever source names it.
-fn condition_key(name: &str) -> Arc<str> {
-    if name.trim().is_empty() { BASELINE.into() } else { name.trim().to_lowercase().into() }
-}
-
-/// The most telling of the task's names for an image.
-fn called(id: &StimulusId) -> Option<&str> {
-    let file = id.file.as_deref().and_then(|path| path.rsplit(['/', '\\']).next());
-    [file, id.name.as_deref(), id.sha1.as_deref()].into_iter().flatten().find(|name| !name.is_empty())
+fn condition_of(name: &str) -> Arc<str> {
+    if name.trim().is_empty() { BASELINE.into() } else { condition_key(name).into() }
 }
