@@ -84,7 +84,6 @@ pub struct TrueFault {
 
 /// Tells each presentation of the faults near it.
 pub(super) fn mark_touched(presentations: &mut [TruePresentation], faults: &[TrueFault]) {
-    mark_short_stretches(presentations, faults);
     for TrueFault { fault, during_ms, .. } in faults {
         let first = presentations.partition_point(|shown| shown.reach_ms().end <= during_ms.start);
         let near =
@@ -104,6 +103,7 @@ pub(super) fn mark_touched(presentations: &mut [TruePresentation], faults: &[Tru
             shown.faults.push(*fault);
         }
     }
+    mark_short_stretches(presentations, faults);
 }
 
 /// A new recording and a restart of the task's clock each need a new lock, which takes some trials.
@@ -113,7 +113,8 @@ fn mark_short_stretches(presentations: &mut [TruePresentation], faults: &[TrueFa
     let passed =
         |shown: &TruePresentation| restarts.partition_point(|it| it.during_ms.start <= shown.pulse_ms);
     for stretch in presentations.chunk_by_mut(|a, b| passed(a) == passed(b)) {
-        let recorded = stretch.iter().filter(|shown| !shown.faults.contains(&Fault::LostPulse));
+        let hides_pulse = |fault: &Fault| matches!(fault, Fault::LostPulse | Fault::RhxLag);
+        let recorded = stretch.iter().filter(|shown| !shown.faults.iter().any(hides_pulse));
         let trials =
             BTreeSet::from_iter(recorded.filter(|shown| shown.recording.is_some()).map(|shown| shown.trial));
         let restart = restarts.get(passed(&stretch[0]).saturating_sub(1));
