@@ -1,4 +1,4 @@
-//! Turns the bytes of the waveform port into blocks. No I/O, and no allocation once it is made.
+//! Turns the bytes of the waveform port into blocks. No I/O, and no allocation once under way.
 
 use super::MAGIC;
 use crate::amplifier::Block;
@@ -34,8 +34,10 @@ pub struct StreamDecoder {
     buffer: Vec<u16>,
     /// The bytes of `buffer` that are received and not used up. They start with a block.
     held: Range<usize>,
-    /// The timestamps of that block once it is checked, and how many of its frames are delivered.
+    /// That block's frames, converted as they come so that little is left to do after its last byte.
+    frames: Block,
     timestamps: [i32; BLOCK_FRAMES],
+    converted: usize,
     delivered: usize,
 }
 
@@ -55,7 +57,9 @@ impl StreamDecoder {
             frame_words,
             buffer: vec![0; (2 + BLOCK_FRAMES * frame_words) * 2 + (16 << 10)],
             held: 0..0,
+            frames: Block::default(),
             timestamps: [0; BLOCK_FRAMES],
+            converted: 0,
             delivered: 0,
         }
     }
@@ -78,53 +82,65 @@ impl StreamDecoder {
     /// Fills `block` with the next consecutive frames as soon as their block of the stream is whole.
     /// Its `first_sample` is the 32-bit timestamp, signed as in RHX's files.
     pub fn decode(&mut self, block: &mut Block) -> Result<bool, LayoutLost> {
-        let block_bytes = MAGIC.len() + 2 * BLOCK_FRAMES * self.frame_words;
-        if self.held.len() < block_bytes {
+        self.convert();
+        if self.converted < BLOCK_FRAMES {
             return Ok(false);
         }
+        let block_bytes = MAGIC.len() + 2 * BLOCK_FRAMES * self.frame_words;
         if self.delivered == 0 {
             self.check(block_bytes)?;
         }
-        let frames = run_length(&self.timestamps[self.delivered..]);
-        block.first_sample = self.timestamps[self.delivered].into();
-        block.amplifier.resize(frames * self.channels, 0);
-        block.analog.resize(frames * self.analog_inputs, 0);
-        block.digital.resize(frames, 0);
-        block.digital.fill(0);
-        let words = &self.buffer[self.held.start / 2 + 2 + self.delivered * self.frame_words..];
-        let (mut amplifier, mut analog) = (0, 0);
-        for (frame, digital) in words.chunks_exact(self.frame_words).zip(&mut block.digital) {
-            for (kind, run) in &self.runs {
-                let run = &frame[run.clone()];
-                match kind {
-                    Column::Amplifier => {
-                        for (to, word) in block.amplifier[amplifier..].iter_mut().zip(run) {
-                            *to = (word ^ AMPLIFIER_ZERO) as i16;
-                        }
-                        amplifier += run.len();
-                    }
-                    Column::Analog => {
-                        block.analog[analog..][..run.len()].copy_from_slice(run);
-                        analog += run.len();
-                    }
-                    Column::Digital => *digital = run[0],
-                    Column::Other => {}
-                }
-            }
+        let run = self.delivered..self.delivered + run_length(&self.timestamps[self.delivered..]);
+        if run.len() == BLOCK_FRAMES {
+            std::mem::swap(block, &mut self.frames);
+        } else {
+            let words = |width: usize| run.start * width..run.end * width;
+            self.frames.amplifier[words(self.channels)].clone_into(&mut block.amplifier);
+            self.frames.analog[words(self.analog_inputs)].clone_into(&mut block.analog);
+            self.frames.digital[words(1)].clone_into(&mut block.digital);
         }
-        self.delivered = (self.delivered + frames) % BLOCK_FRAMES;
+        block.first_sample = self.timestamps[run.start].into();
+        self.delivered = run.end % BLOCK_FRAMES;
         if self.delivered == 0 {
-            self.held.start += block_bytes;
+            (self.held.start, self.converted) = (self.held.start + block_bytes, 0);
         }
         Ok(true)
     }
 
-    fn check(&mut self, block_bytes: usize) -> Result<(), LayoutLost> {
-        let bytes = &cast_slice::<_, u8>(&self.buffer)[self.held.clone()];
-        let frames = bytes[MAGIC.len()..].chunks_exact(2 * self.frame_words);
-        for (timestamp, frame) in self.timestamps.iter_mut().zip(frames) {
-            *timestamp = bytemuck::pod_read_unaligned(&frame[..4]);
+    fn convert(&mut self) {
+        let arrived =
+            (self.held.len().saturating_sub(MAGIC.len()) / (2 * self.frame_words)).min(BLOCK_FRAMES);
+        let Block { amplifier, analog, digital, .. } = &mut self.frames;
+        amplifier.resize(BLOCK_FRAMES * self.channels, 0);
+        analog.resize(BLOCK_FRAMES * self.analog_inputs, 0);
+        digital.resize(BLOCK_FRAMES, 0);
+        for index in std::mem::replace(&mut self.converted, arrived)..arrived {
+            let frame = &self.buffer[(self.held.start + MAGIC.len()) / 2 + index * self.frame_words..];
+            self.timestamps[index] = bytemuck::pod_read_unaligned(cast_slice(&frame[..2]));
+            digital[index] = 0;
+            let (mut channel, mut input) = (index * self.channels, index * self.analog_inputs);
+            for (kind, run) in &self.runs {
+                let run = &frame[run.clone()];
+                match kind {
+                    Column::Amplifier => {
+                        for (to, word) in amplifier[channel..].iter_mut().zip(run) {
+                            *to = (word ^ AMPLIFIER_ZERO) as i16;
+                        }
+                        channel += run.len();
+                    }
+                    Column::Analog => {
+                        analog[input..][..run.len()].copy_from_slice(run);
+                        input += run.len();
+                    }
+                    Column::Digital => digital[index] = run[0],
+                    Column::Other => {}
+                }
+            }
         }
+    }
+
+    fn check(&self, block_bytes: usize) -> Result<(), LayoutLost> {
+        let bytes = &cast_slice::<_, u8>(&self.buffer)[self.held.clone()];
         let steps = self.timestamps.windows(2).map(|pair| pair[1].wrapping_sub(pair[0]));
         let timed = steps.clone().all(|step| (1..=MAX_JUMP).contains(&step))
             && steps.filter(|&step| step > 1).count() <= MAX_JUMPS;

@@ -43,7 +43,7 @@ pub fn cka(a: ArrayView2<f64>, b: ArrayView2<f64>) -> [f64; 2] {
 
 /// The corrected CKA between a condition's halves: plain, then debiased.
 pub fn cka_reliability(trials: &Repeats, splits: &Splits) -> [f64; 2] {
-    let repeated = trials.select_images(&|_, repetitions| repetitions >= 2);
+    let repeated = trials.repeated();
     let between = |order: &Vec<usize>| {
         let [first, second] = repeated.halves(order);
         cka(first.view(), second.view()).map(spearman_brown)

@@ -3,6 +3,7 @@
 use super::random::Splits;
 use super::stats::{ROUNDING, spearman_brown};
 use ndarray::{Array2, ArrayView3, Axis, aview1};
+use std::borrow::Cow;
 
 /// For each image a `[repetition, site]` array. Images may differ in their number of repetitions,
 /// but each has at least one.
@@ -55,6 +56,20 @@ impl Repeats {
     pub fn select_images(&self, keep: &dyn Fn(usize, usize) -> bool) -> Self {
         let kept = self.ids.iter().zip(&self.images).filter(|(id, image)| keep(**id, image.nrows()));
         let (ids, images) = kept.map(|(id, image)| (*id, image.clone())).unzip();
+        Self { ids, images }
+    }
+
+    /// Without the images that were shown once.
+    pub fn repeated(&self) -> Cow<'_, Self> {
+        match self.images.iter().all(|image| image.nrows() >= 2) {
+            true => Cow::Borrowed(self),
+            false => Cow::Owned(self.clone().into_repeated()),
+        }
+    }
+
+    pub fn into_repeated(self) -> Self {
+        let (ids, images) =
+            self.ids.into_iter().zip(self.images).filter(|(_, image)| image.nrows() >= 2).unzip();
         Self { ids, images }
     }
 

@@ -87,7 +87,7 @@ pub(super) fn prediction_reliability(
         });
         result.frozen.insert(name.clone(), frozen);
     }
-    let repeated = features[UNADAPTED].select_images(&|_, repetitions| repetitions >= 2);
+    let repeated = features[UNADAPTED].repeated();
     if repeated.ids.len() >= crate::analysis::model::MIN_IMAGES {
         let ([x, y], folds) = (study.targets(&repeated.ids), settings.draw_folds(repeated.ids.len()));
         let refit =

@@ -68,8 +68,9 @@ pub(super) fn tolerance_in(study: &Study, across: &str) -> Result<ToleranceAnaly
     let halves = if noiseless {
         vec![trials.means()]
     } else {
-        trials = trials.select_images(&|_, repetitions| repetitions >= 2);
-        trials.select_sites(&top_sites(&trials, SITES)).odd_and_even().into()
+        trials = trials.into_repeated();
+        let best = top_sites(&trials, SITES);
+        trials.odd_and_even().map(|half| half.select(Axis(1), &best)).into()
     };
 
     let mut states: Vec<(&String, Objects)> = Vec::new();

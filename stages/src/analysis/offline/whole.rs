@@ -90,8 +90,6 @@ pub fn analyze_responses(
     let drift =
         study.days.iter().enumerate().filter_map(|(day, name)| Some((name.clone(), comparison.drift(day)?)));
     let count = |condition: usize| study.rows.iter().filter(|row| study.belongs(row, condition)).count();
-    let features: Vec<_> =
-        (0..study.conditions.len()).map(|condition| model.features(&study, condition)).collect();
 
     let mut warnings: Vec<String> = shifts.order_warning.iter().cloned().collect();
     if model.summary.trained_on.repetitions < 2 {
@@ -109,6 +107,10 @@ pub fn analyze_responses(
     for column in &options.tolerance {
         tolerance.insert(column.clone(), tolerance_in(&study, column)?);
     }
+    let geometry = geometry(settings, &study, &model.kept);
+    // Last, since these and the two above each hold a copy of all responses.
+    let features: Vec<_> =
+        (0..study.conditions.len()).map(|condition| model.features(&study, condition)).collect();
     let decode = |name: &String| Ok((name.clone(), decode_column(settings, &study, &features, name)?));
     let decay = decay(&study, &model.kept, &options.adapter_counts);
     let network = |network: &Features| {
@@ -139,7 +141,7 @@ pub fn analyze_responses(
         network: options.features.as_ref().map(network).transpose()?,
         prediction_reliability: prediction_reliability(settings, &study, &model, &features),
         site_curve: site_curve(settings, &study, &features),
-        geometry: geometry(settings, &study, &model.kept),
+        geometry,
         tolerance,
         decay,
         over_time: Vec::new(),
