@@ -62,10 +62,8 @@ pub(super) struct Bank {
     /// The high-pass's weights for the rest of the look-ahead.
     far: Vec<[f32; 2]>,
     pub tiles: Vec<Tile>,
-    /// For each tile, a ring of the forward output that is not final yet: the look-ahead.
+    /// For each tile, a ring of the forward output: a block and the look-ahead.
     rings: Vec<Lanes>,
-    /// The block's own forward output. All tiles share it, so that it stays in the cache.
-    fresh: Vec<Lanes>,
     /// A copy of the last strip where it is only partly filled, so that no read leaves the block.
     ragged: Vec<i16>,
     /// Channels whose raw words did not change during the last block, a bit each.
@@ -92,8 +90,7 @@ impl Bank {
             plan: Plan { band, channels, look_ahead, near, noise, row_bytes: 8 * words, leak, beyond },
             far: band.sections[0].memory(look_ahead - near),
             tiles: vec![Tile { threshold: Lanes([f32::NEG_INFINITY; TILE]), ..Tile::default() }; tiles],
-            rings: vec![Lanes::default(); tiles * look_ahead],
-            fresh: vec![Lanes::default(); BLOCK],
+            rings: vec![Lanes::default(); tiles * (BLOCK + look_ahead)],
             ragged: vec![0; BLOCK * TILE],
             flat: vec![0; words],
             railed: vec![0; words],
@@ -116,8 +113,8 @@ impl Bank {
 
     /// Where the rings keep the look-ahead that ends at `position`: all that the next block needs.
     pub fn awaiting(&self, position: u64) -> impl Iterator<Item = Range<usize>> + use<> {
-        let length = self.plan.look_ahead;
-        let parts = wrap(length, position, length);
+        let (count, length) = (self.plan.look_ahead, BLOCK + self.plan.look_ahead);
+        let parts = wrap(length, position + BLOCK as u64, count);
         (0..self.tiles.len()).flat_map(move |tile| {
             parts.clone().map(|part| tile * length + part.start..tile * length + part.end)
         })
@@ -151,7 +148,7 @@ impl Bank {
     #[inline(always)]
     fn run_with<S: Simd>(&mut self, simd: S, job: &Job, below: &mut [u8]) {
         let (plan, width) = (self.plan, Strip::<S>::WIDTH);
-        let (length, padded) = (plan.look_ahead, self.tiles.len() * TILE);
+        let (length, padded) = (BLOCK + plan.look_ahead, self.tiles.len() * TILE);
         let fused = plan.look_ahead == 0 && plan.noise.is_none() && job.conditioned.is_none();
         for first in (0..plan.channels).step_by(width) {
             let (raw, stride) = if first + width <= plan.channels {
@@ -162,7 +159,7 @@ impl Bank {
             };
             let (tile, lane) = (&mut self.tiles[first / TILE], first % TILE / width * width);
             let ring = &mut self.rings[first / TILE * length..][..length];
-            let (fresh, below) = (&mut self.fresh[..], &mut below[first / 8..]);
+            let below = &mut below[first / 8..];
             let threshold = Strip::load(simd, &tile.threshold.0[lane..]);
 
             let mut forward = Forward::resume(simd, plan.band, &tile.forward, lane);
@@ -171,17 +168,27 @@ impl Bank {
                     let x = forward.read(words);
                     put_bits::<S>(row, 0, forward.step(x).below(threshold));
                 }
-            } else if let Some(values) = job.conditioned {
-                for ((words, slot), values) in
-                    raw.chunks(stride).zip(&mut *fresh).zip(values.chunks_exact(padded))
-                {
-                    forward.read(words);
-                    forward.step(Strip::load(simd, &values[first..])).store(&mut slot.0[lane..]);
-                }
             } else {
-                for (words, slot) in raw.chunks(stride).zip(&mut *fresh) {
-                    let x = forward.read(words);
-                    forward.step(x).store(&mut slot.0[lane..]);
+                let mut frame = 0;
+                for part in wrap(length, job.position, BLOCK) {
+                    let rows = raw
+                        .get(frame * stride..)
+                        .unwrap_or_default()
+                        .chunks(stride)
+                        .zip(&mut ring[part.clone()]);
+                    if let Some(values) = job.conditioned {
+                        for ((words, slot), values) in rows.zip(values[frame * padded..].chunks_exact(padded))
+                        {
+                            forward.read(words);
+                            forward.step(Strip::load(simd, &values[first..])).store(&mut slot.0[lane..]);
+                        }
+                    } else {
+                        for (words, slot) in rows {
+                            let x = forward.read(words);
+                            forward.step(x).store(&mut slot.0[lane..]);
+                        }
+                    }
+                    frame += part.len();
                 }
             }
             let (flat, railed) = forward.suspend(&mut tile.forward, lane);
@@ -191,16 +198,9 @@ impl Bank {
                 continue;
             }
 
-            let held_from = job.hold_from.saturating_sub(job.position).min(BLOCK as u64) as usize;
-            if held_from < BLOCK && length > 0 {
-                let last = match held_from {
-                    0 => &ring[((job.position - 1) % length as u64) as usize],
-                    _ => &fresh[held_from - 1],
-                };
-                let last = Strip::load(simd, &last.0[lane..]);
-                for slot in &mut fresh[held_from..] {
-                    last.store(&mut slot.0[lane..]);
-                }
+            for position in job.hold_from.max(job.position)..job.position + BLOCK as u64 {
+                let [from, to] = [position - 1, position].map(|at| (at % length as u64) as usize);
+                Strip::load(simd, &ring[from].0[lane..]).store(&mut ring[to].0[lane..]);
             }
             let input = match job.conditioned {
                 Some(values) => Strip::load(simd, &values[first..]),
@@ -210,42 +210,14 @@ impl Bank {
             let offset = (offset + (input - offset) * job.offset_weight).flushed(NEGLIGIBLE);
             offset.store(&mut tile.offset.0[lane..]);
             let threshold = threshold + offset * plan.leak;
-            let rows = Rows { ring, fresh, position: job.position };
-            let pass = SecondPass { simd, plan, far: &self.far, rows, lane, threshold, offset };
+            let pass = SecondPass { simd, plan, far: &self.far, ring, lane, threshold, offset };
             let total = if plan.noise == Some(NoiseRule::Sd) {
                 pass.run(&job.output, SumSquares(Strip::zero(simd)), below)
             } else {
                 pass.run(&job.output, CountWithin::new(simd, Strip::load(simd, &tile.level.0[lane..])), below)
             };
             (Strip::load(simd, &tile.tally.0[lane..]) + total).store(&mut tile.tally.0[lane..]);
-
-            let mut kept = &fresh[BLOCK.saturating_sub(length)..];
-            for part in wrap(length, job.position + (BLOCK - kept.len()) as u64, kept.len()) {
-                for (slot, row) in ring[part.clone()].iter_mut().zip(kept) {
-                    Strip::load(simd, &row.0[lane..]).store(&mut slot.0[lane..]);
-                }
-                kept = &kept[part.len()..];
-            }
         }
-    }
-}
-
-/// One tile's forward output: `fresh` from `position` on, and the `ring` before it.
-#[derive(Clone, Copy)]
-struct Rows<'a> {
-    ring: &'a [Lanes],
-    fresh: &'a [Lanes],
-    position: u64,
-}
-
-impl<'a> Rows<'a> {
-    /// In order of time.
-    #[inline(always)]
-    fn from(self, start: u64, count: usize) -> [&'a [Lanes]; 3] {
-        let older = (self.position.saturating_sub(start) as usize).min(count);
-        let [before, after] = wrap(self.ring.len(), start, older);
-        let newer = &self.fresh[start.saturating_sub(self.position) as usize..][..count - older];
-        [&self.ring[before], &self.ring[after], newer]
     }
 }
 
@@ -254,7 +226,7 @@ struct SecondPass<'a, S: Simd> {
     simd: S,
     plan: Plan,
     far: &'a [[f32; 2]],
-    rows: Rows<'a>,
+    ring: &'a [Lanes],
     lane: usize,
     threshold: Strip<S>,
     offset: Strip<S>,
@@ -263,28 +235,25 @@ struct SecondPass<'a, S: Simd> {
 impl<S: Simd> SecondPass<'_, S> {
     #[inline(always)]
     fn run(self, output: &Range<u64>, mut tally: impl Tally<S>, below: &mut [u8]) -> Strip<S> {
-        let Self { simd, plan, far, rows, lane, threshold, offset } = self;
-        if output.is_empty() {
-            return tally.total();
-        }
+        let Self { simd, plan, far, ring, lane, threshold, offset } = self;
         let mut backward = Backward::new(simd, plan.band);
 
         backward.foresee(offset, &plan.beyond);
         let mut weights = far;
-        for part in rows.from(output.end + plan.near as u64, far.len()) {
-            for (slot, weights) in part.iter().zip(weights) {
+        for part in wrap(ring.len(), output.end + plan.near as u64, far.len()) {
+            for (slot, weights) in ring[part.clone()].iter().zip(weights) {
                 backward.foresee(Strip::load(simd, &slot.0[lane..]), weights);
             }
             weights = &weights[part.len()..];
         }
-        for part in rows.from(output.end, plan.near).into_iter().rev() {
-            for slot in part.iter().rev() {
+        for part in wrap(ring.len(), output.end, plan.near).into_iter().rev() {
+            for slot in ring[part].iter().rev() {
                 backward.step(Strip::load(simd, &slot.0[lane..]));
             }
         }
         let mut row = (output.end - output.start) as usize;
-        for part in rows.from(output.start, row).into_iter().rev() {
-            for slot in part.iter().rev() {
+        for part in wrap(ring.len(), output.start, row).into_iter().rev() {
+            for slot in ring[part].iter().rev() {
                 let mut y = Strip::load(simd, &slot.0[lane..]);
                 if plan.look_ahead > 0 {
                     y = backward.step(y);
@@ -301,7 +270,7 @@ impl<S: Simd> SecondPass<'_, S> {
 /// The slots of `count` positions in a ring, before and after it wraps.
 #[inline(always)]
 fn wrap(length: usize, position: u64, count: usize) -> [Range<usize>; 2] {
-    let start = position.checked_rem(length as u64).unwrap_or(0) as usize;
+    let start = (position % length as u64) as usize;
     let before = count.min(length - start);
     [start..start + before, 0..count - before]
 }
