@@ -119,11 +119,12 @@ impl Detector {
                 slot.thresholds.microvolts.reserve(start.info.channels.len());
             }
             slot.signal.clear();
-            extractor.process(block, &mut slot.signal);
+            extractor.process_promptly(block, &mut slot.signal);
             let Thresholds { from_sample, multiplier, microvolts } = extractor.thresholds();
             (slot.thresholds.from_sample, slot.thresholds.multiplier) = (*from_sample, *multiplier);
             slot.thresholds.microvolts.clone_from(microvolts);
         });
+        extractor.catch_up();
         self.tap.voltage(start, block);
     }
 

@@ -1,7 +1,7 @@
 //! Times the analysis on one core and measures its promises by simulation. Prints JSON.
 //!
 //! `bench_analysis fits FILE` times the 800 fits of the problem in FILE (see tools/bench/analysis.py).
-//! The other parts are `sessions`, `features` and `simulation RUNS`.
+//! The other parts are `sessions`, `features`, `neuralization` and `simulation RUNS`.
 
 #[path = "../tests/analysis/population.rs"]
 mod population;
@@ -26,8 +26,9 @@ fn main() -> Result<()> {
         ["fits", path] => fits(&serde_json::from_slice(&std::fs::read(path)?)?)?,
         ["sessions"] => sessions(),
         ["features"] => features()?,
+        ["neuralization"] => [40, 640].map(neuralization).into_iter().collect(),
         ["simulation", runs] => simulation(runs.parse()?),
-        _ => bail!("name a part: fits FILE, sessions, features or simulation RUNS"),
+        _ => bail!("name a part: fits FILE, sessions, features, neuralization or simulation RUNS"),
     };
     println!("{result}");
     Ok(())
@@ -89,23 +90,38 @@ fn sessions() -> Value {
         "complete_analysis": offline([40, 192, 36, 10]),
         "by_sites": ([768, 3072].map(|sites| offline([40, sites, 36, 10]))),
         "by_repetitions": ([4, 16].map(|times| offline([40, 192, 36 * times, 10 * times]))),
-        "640_images": offline([640, 288, 36, 5]),
+        "by_images": ([640, 6400].map(|images| offline([images, 288, 10, 2]))),
         "live_days": ([[40, 288, 36, 10], [40, 288, 100, 150], [40, 288, 200, 300], [640, 288, 36, 10]].map(live)),
         "decode_seconds": best_of(5, || shown.iter().filter_map(|p| black_box(decoder.decode(p))).count()) / shown.len() as f64,
     })
 }
 
-fn features() -> Result<Value> {
-    let (images, units) = (640, 100_000);
-    let mut lab = Lab::new(1, images, 0, 100, 3.0);
+fn layer(lab: &mut Lab, units: usize) -> Features {
+    let images = lab.rates.len();
     let values = Array2::from_shape_fn((images, units), |(image, unit)| {
         lab.rates[image][unit % 100].ln() + lab.rng.random::<f64>()
     });
+    let (name, stimuli) = ("layer".to_owned(), lab.day.stimuli.clone());
+    Features { name, stimuli, images: (0..images).collect(), values: scale_features(values) }
+}
+
+fn neuralization(images: usize) -> Value {
+    let (mut lab, units) = (Lab::new(1, images, 0, 288, 1.0), 4096);
+    lab.blocks(10, "baseline", 0.0);
+    lab.pairs(2, 0.14, -0.71, 0.0);
+    let options = Options { features: Some(layer(&mut lab, units)), ..Options::default() };
+    let days = [lab.day];
+    let seconds = best_of(1, || analyze(&AnalysisSettings::default(), &days, &options).unwrap());
+    json!({"images": images, "units": units, "seconds": seconds})
+}
+
+fn features() -> Result<Value> {
+    let (images, units) = (640, 100_000);
+    let mut lab = Lab::new(1, images, 0, 100, 3.0);
     let taus =
         ["left", "right"].map(|name| (name.to_owned(), TimeConstant { mean: 1900.0, sd: 500.0 })).into();
+    let features = layer(&mut lab, units);
     let start = Instant::now();
-    let (name, stimuli) = ("layer".to_owned(), lab.day.stimuli);
-    let features = Features { name, stimuli, images: (0..images).collect(), values: scale_features(values) };
     let result = analyze_features(&AnalysisSettings::default(), &features, &taus)?;
     Ok(
         json!({"images": images, "units": units, "seconds": start.elapsed().as_secs_f64(), "r": result.accuracy.x.r}),

@@ -66,6 +66,7 @@ def main() -> None:
         "800_fits": compare_fits(args.shared.resolve() / "oracle"),
         "sessions": output(BINARY, "sessions"),
         "features": output(BINARY, "features"),
+        "neuralization": output(BINARY, "neuralization"),
     }
     if args.runs:
         report["simulation"] = output(BINARY, "simulation", str(args.runs))

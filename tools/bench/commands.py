@@ -19,8 +19,8 @@ from harness import (
 )
 
 # Hours, channels and stimuli: small, usual, the long day, and ten times the usual in each direction.
-# Stimuli are only doubled, because the analysis grows faster than their square.
-SHAPES = [(0.2, 97, 40), (2, 288, 640), (4, 288, 640), (20, 288, 640), (2, 2880, 640), (2, 288, 1280)]
+# Ten times the stimuli need the long day, for each to be shown four times.
+SHAPES = [(0.2, 97, 40), (2, 288, 640), (4, 288, 640), (20, 288, 640), (2, 2880, 640), (4, 288, 6400)]
 
 
 def view(session: Path) -> Row:

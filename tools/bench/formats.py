@@ -56,7 +56,8 @@ def main() -> None:
     args = parser.parse_args()
     pin_to_one_core()
     days = [files(kind, hours, args.gaze_hz) for kind in KINDS for hours in args.hours]
-    show({"days": days, "arrays": [array(shape) for shape in ((10, 40, 97), (36, 640, 288), (360, 640, 288))]})
+    shapes = [(10, 40, 97), (36, 640, 288), (360, 640, 288), (36, 6400, 288)]
+    show({"days": days, "arrays": [array(shape) for shape in shapes]})
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def cost(
     with scratch() as folder:
         rig = [SPIKELOOP, "simulate", "--out", folder, "--amplifier", amplifier, "--channels", channels]
         rig += ["--sample-rate-hz", rate_hz, "--calibration-targets", 0, "--duration-s", seconds + 4 * SETTLING_S]
-        rig += ["--gaze", gaze]
+        rig += ["--task", "mworks"] if gaze == "mworks" else ["--gaze", gaze]
         rig += ["--keep-s", 10] if amplifier == "traditional" else []
         session = folder / "live.spikeloop"
         run = [SPIKELOOP, "run", folder / "rig.toml", "--out", session, "--set", "dashboard.address='127.0.0.1:0'"]
@@ -77,7 +77,8 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=20, help="measured in each case")
     args = parser.parse_args()
     rows = [cost(amplifier, 288, 20_000, args.seconds) for amplifier in ("traditional", "per-channel")]
-    rows.append(cost("per-channel", 288, 20_000, args.seconds, gaze="none"))
+    rows += [cost(amplifier, 288, 20_000, args.seconds, gaze="none") for amplifier in ("traditional", "per-channel")]
+    rows.append(cost("per-channel", 288, 20_000, args.seconds, gaze="mworks"))
     show([*rows, cost("traditional", 4096, 30_000, args.seconds, pinned=True)])
 
 

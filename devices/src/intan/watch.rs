@@ -88,7 +88,11 @@ impl Watch {
     fn unseen(&self, directory: Option<&Path>) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         match directory {
-            Some(directory) => entries = list(directory)?.entries,
+            Some(directory) => match list(directory) {
+                // An old recording may be cleared away; the next one is found by the wide look.
+                Err(_) if directory != self.folder && !directory.exists() => {}
+                listing => entries = listing?.entries,
+            },
             None => {
                 let enter = |folder: &Path| !self.closed.contains(folder);
                 walk(&self.folder, MAX_DEPTH, &enter, &mut |found| entries.extend(found))?;

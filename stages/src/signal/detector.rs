@@ -199,6 +199,10 @@ impl Detector {
         let first_sample = self.next_output();
         let rows = self.filter(block, run_length);
         self.crossings.collect(first_sample, rows, spikes);
+    }
+
+    /// Comes between any two blocks, and renews the thresholds if an epoch has ended.
+    pub fn renew(&mut self) {
         if self.rule.is_some() && self.state.noise.samples as usize >= self.epoch {
             self.measure_noise();
             if !std::mem::take(&mut self.state.in_first_epoch) {

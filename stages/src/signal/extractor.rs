@@ -169,6 +169,17 @@ impl Extractor {
     /// Appends to `signal` what becomes final with this block. Frames before [`Self::consumed`]
     /// are skipped, and a block that starts after it makes a gap.
     pub fn process(&mut self, block: &Block, signal: &mut Signal) {
+        self.process_promptly(block, signal);
+        self.catch_up();
+    }
+
+    /// Renews the thresholds, if they are due. That takes longer than a block does.
+    pub fn catch_up(&mut self) {
+        self.detector.renew();
+    }
+
+    /// As [`Self::process`], so that `signal` can be passed on before the [`Self::catch_up`] that must follow.
+    pub fn process_promptly(&mut self, block: &Block, signal: &mut Signal) {
         assert!(
             block.amplifier.len() == block.frames() * self.channels
                 && block.analog.len() == block.frames() * self.lines.inputs.analog_count,
@@ -185,6 +196,7 @@ impl Extractor {
         let skipped = (first - block.first_sample) as usize;
         let mut at = skipped;
         while at < block.frames() {
+            self.catch_up();
             let wanted = self.detector.appetite() - self.intake.waiting.digital.len();
             let frames = at..block.frames().min(at + wanted);
             at = frames.end;
@@ -255,6 +267,7 @@ impl Extractor {
             let [start, end] = [index, index + 1].map(|at| (at * BLOCK).min(waiting.digital.len()));
             let [_, analog] = self.words_of(&(start..end));
             self.step(amplifier, &waiting.analog[analog], &waiting.digital[start..end], run_length, signal);
+            self.catch_up();
         }
         waiting.amplifier.clear();
         waiting.analog.clear();
