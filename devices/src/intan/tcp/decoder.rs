@@ -114,10 +114,11 @@ impl StreamDecoder {
         amplifier.resize(BLOCK_FRAMES * self.channels, 0);
         analog.resize(BLOCK_FRAMES * self.analog_inputs, 0);
         digital.resize(BLOCK_FRAMES, 0);
-        for index in std::mem::replace(&mut self.converted, arrived)..arrived {
+        let done = std::mem::replace(&mut self.converted, arrived);
+        for (index, digital) in (done..).zip(&mut digital[done..arrived]) {
             let frame = &self.buffer[(self.held.start + MAGIC.len()) / 2 + index * self.frame_words..];
             self.timestamps[index] = bytemuck::pod_read_unaligned(cast_slice(&frame[..2]));
-            digital[index] = 0;
+            *digital = 0;
             let (mut channel, mut input) = (index * self.channels, index * self.analog_inputs);
             for (kind, run) in &self.runs {
                 let run = &frame[run.clone()];
@@ -132,7 +133,7 @@ impl StreamDecoder {
                         analog[input..][..run.len()].copy_from_slice(run);
                         input += run.len();
                     }
-                    Column::Digital => digital[index] = run[0],
+                    Column::Digital => *digital = run[0],
                     Column::Other => {}
                 }
             }
