@@ -154,7 +154,8 @@ impl Session {
     ) -> Result<(Vec<Presentation>, Vec<RecordingEvidence>)> {
         let mut evidence = self.evidence()?;
         if !event_files.is_empty() {
-            let events = task_files::read(event_files, &config.task.mworks, None)?.events;
+            let mut events = task_files::read(event_files, &config.task.mworks, None)?.events;
+            heard::keep_armings_heard(&mut events, &evidence.heard);
             let breaks = heard::take_breaks(&mut evidence.heard);
             let breaks = carry_over(&breaks, heard::task_events(&evidence.heard), &events);
             evidence.heard = heard::with_breaks(heard::from_file(events), breaks).collect();

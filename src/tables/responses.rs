@@ -139,5 +139,8 @@ fn restarts(keys: &[Vec<f64>], order: &[usize], rows: &[Response]) -> bool {
     let mixed = 2 * rows.chunk_by(|a, b| a.stimulus == b.stimulus).count() > rows.len();
     let switches = order.windows(2).filter(|pair| stretches[pair[0]] != stretches[pair[1]]).count();
     let longest = stretches.chunk_by(usize::eq).map(<[_]>::len).max().unwrap_or(0);
-    long && mixed && 4 * switches > rows.len() - longest
+    // A short recording is dealt only into the first rows, since its clock starts from nothing too.
+    let (others, starts_anew) =
+        (rows.len() - longest, order[..=rows.len() / 10].iter().any(|&row| stretches[row] > 0));
+    long && mixed && (8 * switches > rows.len() || (starts_anew && others >= 20 && 4 * switches > others))
 }

@@ -222,3 +222,15 @@ fn a_short_last_recording_stays_last() {
     let values = read_responses(table.path()).unwrap().values;
     assert!(values.iter().is_sorted() && values.len() == 1040);
 }
+
+#[test]
+fn rows_that_were_moved_to_the_end_go_back_to_their_time() {
+    let one_early_row: fn(&i32) -> bool = |&row| row == 7;
+    for is_moved in [one_early_row, |&row| row >= 960 && row % 2 == 1] {
+        let (moved, rest): (Vec<i32>, Vec<i32>) = (0..1040).partition(is_moved);
+        let rows: String =
+            rest.iter().chain(&moved).map(|row| format!("im{},left,{row},{row}\n", row % 40)).collect();
+        let table = file(".csv", format!("stimulus,condition,time_s,A-000\n{rows}"));
+        assert!(read_responses(table.path()).unwrap().values.iter().is_sorted());
+    }
+}

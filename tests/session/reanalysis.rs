@@ -1,7 +1,8 @@
 use crate::common::{json, refusal};
 use crate::day::{Day, presentations};
 use spikeloop::record::{Action, Record, Timed};
-use spikeloop::store::{Batch, Reanalysis, Writer};
+use spikeloop::store::{Batch, Reanalysis, Session, Writer};
+use spikeloop::trials::Presentation;
 
 #[test]
 fn counting_again_from_stored_spikes_equals_a_replay_with_that_setting() {
@@ -106,4 +107,24 @@ fn a_day_counts_as_detected_with_the_operators_threshold() {
     let next = "replay day/recordings --config live.toml --baseline s.spikeloop --out next.spikeloop";
     assert!(refusal(day.folder(), next.split(' ')).contains("multiplier 4, not 3"));
     json(day.folder(), next.split(' ').chain(["--set", "detector.multiplier=4"]));
+}
+
+#[test]
+fn the_tasks_file_does_not_vouch_for_trials_that_the_guard_missed() {
+    let day = Day::simulate("--baseline-blocks 12 --adapter-blocks 0 --task mworks --break-rate 0.4");
+    let options =
+        "--config day/rig.toml --events day/events.mwk2 --set task.mworks.verdict_variable='' --out s";
+    json(day.folder(), ["replay", "day/recordings"].into_iter().chain(options.split(' ')));
+    let before = presentations(&Session::open(&day.path("s")).unwrap());
+    // What a session holds if MWorks' variables were lost half way.
+    let lost_s = before[before.len() / 2].time_s;
+    let forget = "DELETE FROM records WHERE kind = 'heard' AND (json LIKE '%arm\"%' OR json LIKE '%decided_s%') \
+                  AND (SELECT max(value) FROM json_tree(records.json) WHERE key = 'time_s') > ?";
+    assert!(rusqlite::Connection::open(day.path("s")).unwrap().execute(forget, [lost_s]).unwrap() > 4);
+
+    let changes = Reanalysis { events: vec![day.path("day/events.mwk2")], ..Default::default() };
+    let after = Session::open(&day.path("s")).unwrap().day(&changes).unwrap().presentations;
+    let later = |shown: &&Presentation| shown.time_s > lost_s + 3.0 && shown.is_valid();
+    assert!(before.iter().filter(later).count() > 5 && after.iter().filter(later).count() == 0);
+    assert_eq!(before[..before.len() / 3], after[..before.len() / 3]);
 }

@@ -90,10 +90,10 @@ fn trials_that_nobody_watched_are_rejected_until_their_verdicts_come() {
     let verdict = |after_s| TaskEventKind::Verdict { presentation_s: T + after_s + AHEAD_S, fixated: true };
     let mut scene = two_trials();
     scene.say(LOCKED_S, TaskEventKind::Arm { trial: 1, centre_deg: [0.0; 2], acquired: true });
-    scene.say(LOCKED_S + 1.2, TaskEventKind::Disarm);
     assert_eq!(outcome(&scene), [None; 8], "nothing shows that fixation was ever judged");
     scene.say(T + 0.3, verdict(0.0));
     assert_eq!(outcome(&scene), [None, None, None, None, F, F, F, F]);
+    scene.say(LOCKED_S + 1.2, TaskEventKind::Disarm);
     scene.say(T + 6.0, verdict(2.2));
     assert_eq!(outcome(&scene), [None, None, None, None, F, None, F, F]);
     scene.say(LOCKED_S + 2.0, TaskEventKind::Arm { trial: 2, centre_deg: [0.0; 2], acquired: true });

@@ -50,7 +50,7 @@ impl StreamDecoder {
         };
         let runs = columns.chunk_by(Column::eq).map(run).collect();
         let count = |kind| columns.iter().filter(|&&column| column == kind).count();
-        Self {
+        let mut decoder = Self {
             runs,
             channels: count(Column::Amplifier),
             analog_inputs: count(Column::Analog),
@@ -61,7 +61,9 @@ impl StreamDecoder {
             timestamps: [0; BLOCK_FRAMES],
             converted: 0,
             delivered: 0,
-        }
+        };
+        decoder.make_room();
+        decoder
     }
 
     /// Room for more bytes, never empty after [`decode`](Self::decode) has returned `false`.
@@ -93,6 +95,7 @@ impl StreamDecoder {
         let run = self.delivered..self.delivered + run_length(&self.timestamps[self.delivered..]);
         if run.len() == BLOCK_FRAMES {
             std::mem::swap(block, &mut self.frames);
+            self.make_room();
         } else {
             let words = |width: usize| run.start * width..run.end * width;
             self.frames.amplifier[words(self.channels)].clone_into(&mut block.amplifier);
@@ -107,13 +110,17 @@ impl StreamDecoder {
         Ok(true)
     }
 
-    fn convert(&mut self) {
-        let arrived =
-            (self.held.len().saturating_sub(MAGIC.len()) / (2 * self.frame_words)).min(BLOCK_FRAMES);
+    fn make_room(&mut self) {
         let Block { amplifier, analog, digital, .. } = &mut self.frames;
         amplifier.resize(BLOCK_FRAMES * self.channels, 0);
         analog.resize(BLOCK_FRAMES * self.analog_inputs, 0);
         digital.resize(BLOCK_FRAMES, 0);
+    }
+
+    fn convert(&mut self) {
+        let arrived =
+            (self.held.len().saturating_sub(MAGIC.len()) / (2 * self.frame_words)).min(BLOCK_FRAMES);
+        let Block { amplifier, analog, digital, .. } = &mut self.frames;
         let done = std::mem::replace(&mut self.converted, arrived);
         for (index, digital) in (done..).zip(&mut digital[done..arrived]) {
             let frame = &self.buffer[(self.held.start + MAGIC.len()) / 2 + index * self.frame_words..];

@@ -268,7 +268,7 @@ impl Era {
             || self.verdicts.within(start_s - SAME_TIME_S..last_s + SAME_TIME_S).iter().any(|v| !v.1);
         let was_armed = || {
             let latest = self.armings.latest(time_s + self.rules.reach_s);
-            latest.is_some_and(|&(at_s, armed)| armed || at_s > start_s)
+            latest.is_some_and(|&(at_s, armed)| at_s > start_s || (armed && at_s >= start_s - SAME_TIME_S))
         };
         Fixation {
             is_unwatched: standing.announced
