@@ -8,6 +8,7 @@ use crate::retrace::{History, retrace, setup_notice};
 use crate::store::{Batch, Writer};
 use crate::trials::Settling;
 use anyhow::Result;
+use spikeloop_devices::notice::Notice;
 
 /// Replaces the provisional presentations with the final ones, and returns the records added.
 /// Reports that were shown live stay as they were; the last is followed by its final form if
@@ -38,6 +39,8 @@ pub fn conclude(writer: &mut Writer, was_live: bool) -> Result<Vec<Record>> {
 
     let mut presentations = Vec::new();
     if !settled.presentations.is_empty() {
+        let unjudged = session.unjudged_fixation(None)?;
+        records.extend(unjudged.map(|message| Record::Notice(Notice::warning("fixation.unjudged", message))));
         let history = History {
             name: crate::store::day_name(writer.path()),
             recordings: &session.recordings()?,

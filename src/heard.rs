@@ -2,10 +2,7 @@
 
 use crate::fixation::PlacedBreak;
 use crate::trials::{Heard, Input};
-use spikeloop_devices::events::{TaskEvent, TaskEventKind};
-
-/// Two records of one arming lie closer than this, and two trials further apart.
-const SAME_ARMING_S: f64 = 0.5;
+use spikeloop_devices::events::TaskEvent;
 
 /// Events from a file, which have no time of arrival.
 pub fn from_file(events: Vec<TaskEvent>) -> Vec<Heard> {
@@ -14,22 +11,6 @@ pub fn from_file(events: Vec<TaskEvent>) -> Vec<Heard> {
 
 pub fn task_events(heard: &[Heard]) -> impl Iterator<Item = &TaskEvent> {
     heard.iter().filter_map(|heard| if let Input::Task(event) = &heard.input { Some(event) } else { None })
-}
-
-/// Drops the armings of a file that the session did not hear. Its guard was not watching then, so
-/// the lack of a break must not vouch for those trials.
-pub fn keep_armings_heard(events: &mut Vec<TaskEvent>, heard: &[Heard]) {
-    let armings = task_events(heard).filter(|event| matches!(event.kind, TaskEventKind::Arm { .. }));
-    let mut times_s = Vec::from_iter(armings.map(|event| event.time_s));
-    times_s.sort_by(f64::total_cmp);
-    let mut was_heard = true;
-    events.retain(|event| {
-        if let TaskEventKind::Arm { .. } = event.kind {
-            let next = times_s.partition_point(|&time_s| time_s < event.time_s - SAME_ARMING_S);
-            was_heard = times_s.get(next).is_some_and(|&time_s| time_s <= event.time_s + SAME_ARMING_S);
-        }
-        was_heard || !matches!(event.kind, TaskEventKind::Arm { .. } | TaskEventKind::Disarm)
-    });
 }
 
 pub fn take_breaks(heard: &mut Vec<Heard>) -> Vec<PlacedBreak> {

@@ -13,6 +13,7 @@ mod setup;
 pub mod spike_codec;
 mod spikes;
 mod summary;
+mod unjudged;
 mod writer;
 
 pub use audit::SessionAudit;
@@ -27,7 +28,7 @@ pub use spikes::StoredSpikes;
 pub use summary::Summary;
 pub use writer::Writer;
 
-/// Raise it with every change to the schema or to a stored type, and migrate older files.
+/// Raise it when an older file would not read back the same, and migrate those.
 pub const FORMAT_VERSION: i32 = 1;
 /// "SPKL", in the database header.
 const APPLICATION_ID: i32 = 0x5350_4b4c;

@@ -3,7 +3,7 @@
 use super::{Session, StoredSpikes, common_channels, keep_channels};
 use crate::analysis::{Day, Origin};
 use crate::config::{Config, Override};
-use crate::fixation::carry_over;
+use crate::fixation::{arm_as_watched, carry_over};
 use crate::record::{Action, RecordingStart, Timed};
 use crate::stimuli::Stimuli;
 use crate::tables::read_stimuli;
@@ -11,6 +11,7 @@ use crate::trials::{self, Alignment, Presentation, RecordingEvidence};
 use crate::{heard, task_files};
 use anyhow::{Context, Result, ensure};
 use ndarray::{Array2, Axis};
+use spikeloop_devices::events::TaskEvent;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -37,8 +38,6 @@ pub struct Results {
     pub recordings: Vec<RecordingStart>,
     /// Its channels are those that all valid presentations have; counts are in their order.
     pub day: Day,
-    /// The threshold was changed between its valid presentations.
-    pub warning: Option<String>,
     signals: Vec<RecordingEvidence>,
     columns: Vec<Option<Vec<usize>>>,
 }
@@ -77,15 +76,19 @@ impl Session {
             Some(path) => Arc::new(read_stimuli(path)?),
             None => self.stimuli()?,
         };
-        let unchanged =
-            config.trials == stored.trials && changes.stimuli.is_none() && changes.events.is_empty();
+        let events = match &changes.events[..] {
+            [] => None,
+            files => Some(task_files::read(files, &config.task.mworks, None)?.events),
+        };
+        let unjudged = self.unjudged_fixation(events.as_deref())?;
+        let unchanged = config.trials == stored.trials && changes.stimuli.is_none() && events.is_none();
         let (mut presentations, signals) = if unchanged && self.is_finished()? {
             (
                 self.presentations()?.into_iter().map(|decoded| decoded.presentation).collect(),
                 self.recording_evidence()?,
             )
         } else {
-            self.count_again(&config, &stimuli, &changes.events)?
+            self.count_again(&config, &stimuli, events)?
         };
 
         let recordings = self.recordings()?;
@@ -102,7 +105,7 @@ impl Session {
         if let Some(&(commonest, _)) = used.iter().max_by_key(|(_, presentations)| *presentations) {
             counting.detector.multiplier = commonest;
         }
-        let warning = (used.len() > 1).then(|| {
+        let rethresholded = (used.len() > 1).then(|| {
             let used = Vec::from_iter(used.iter().map(|(multiplier, count)| format!("{count} at {multiplier}")));
             format!(
                 "the threshold was changed during {}, which can pose as a shift (presentations by multiplier: \
@@ -130,8 +133,9 @@ impl Session {
                 started_unix_s,
                 counting,
             }),
+            warnings: unjudged.into_iter().chain(rethresholded).collect(),
         };
-        Ok(Results { config, recordings, day, warning, signals, columns })
+        Ok(Results { config, recordings, day, signals, columns })
     }
 
     pub fn day(&self, changes: &Reanalysis) -> Result<Day> {
@@ -150,12 +154,12 @@ impl Session {
         &self,
         config: &Config,
         stimuli: &Stimuli,
-        event_files: &[PathBuf],
+        events: Option<Vec<TaskEvent>>,
     ) -> Result<(Vec<Presentation>, Vec<RecordingEvidence>)> {
         let mut evidence = self.evidence()?;
-        if !event_files.is_empty() {
-            let mut events = task_files::read(event_files, &config.task.mworks, None)?.events;
-            heard::keep_armings_heard(&mut events, &evidence.heard);
+        if let Some(events) =
+            events.map(|events| arm_as_watched(heard::task_events(&evidence.heard), &events))
+        {
             let breaks = heard::take_breaks(&mut evidence.heard);
             let breaks = carry_over(&breaks, heard::task_events(&evidence.heard), &events);
             evidence.heard = heard::with_breaks(heard::from_file(events), breaks).collect();

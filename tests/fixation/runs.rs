@@ -3,7 +3,9 @@
 use crate::support::*;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use spikeloop::fixation::{self, FixationSettings, Moment, PlacedBreak, carry_over, interleave};
+use spikeloop::fixation::{
+    self, FixationSettings, Moment, PlacedBreak, arm_as_watched, carry_over, interleave,
+};
 use spikeloop_devices::events::{GazeSample, TaskEvent, TaskEventKind};
 
 /// Trials 1 and 2, from 1 to 2 s and from 4 to 5 s, with an image `lead_s` into each.
@@ -45,6 +47,34 @@ fn a_break_is_carried_to_the_run_with_its_events_when_a_late_start_missed_anothe
 
     let alike = joined(&[two_trials(0.3), two_trials(0.3), two_trials(0.3)]);
     assert_eq!(places(&carry_over(&second_run_breaks(&heard), &heard, &alike)), [6, 15, 24]);
+}
+
+fn armed_trials(heard: &[TaskEvent], file: &[TaskEvent]) -> Vec<i64> {
+    let trial =
+        |event: TaskEvent| if let TaskEventKind::Arm { trial, .. } = event.kind { Some(trial) } else { None };
+    arm_as_watched(heard, file).into_iter().filter_map(trial).collect()
+}
+
+#[test]
+fn another_record_is_armed_in_the_trials_that_were_watched_whenever_it_arms_them() {
+    // The animal takes 0.7 s to acquire, and the second trial is heard but not armed.
+    let [first, arm] = start(1.0, 1, true);
+    let heard = [first, TaskEvent { time_s: 1.7, ..arm }, image(1.9), end(2.0, 1)];
+    let heard = [&heard[..], &start(4.0, 2, true)[..1], &[image(4.9), end(5.0, 2)]].concat();
+    assert_eq!(armed_trials(&heard, &two_trials(0.9)), [1]);
+
+    // A table that only numbers its images' trials.
+    let row = |time_s, trial| [event(time_s, TaskEventKind::TrialStart { trial }), image(time_s)];
+    assert_eq!(armed_trials(&heard, &[row(0.5, 6), row(1.9, 7), row(4.9, 8)].concat()), [7]);
+}
+
+#[test]
+fn a_run_that_a_late_start_missed_is_not_armed_by_the_trials_of_another() {
+    let heard = two_trials(0.3);
+    let whole = joined(&[two_trials(0.1), two_trials(0.3)]);
+    let unarmed =
+        two_trials(0.1).into_iter().filter(|event| !matches!(event.kind, TaskEventKind::Arm { .. }));
+    assert_eq!(arm_as_watched(&heard, &whole), joined(&[unarmed.collect(), two_trials(0.3)]));
 }
 
 /// Events as `Err` and samples as `Ok`, each by the bits of its time.

@@ -3,6 +3,7 @@ use crate::day::{Day, presentations};
 use spikeloop::record::{Action, Record, Timed};
 use spikeloop::store::{Batch, Reanalysis, Session, Writer};
 use spikeloop::trials::Presentation;
+use spikeloop_devices::notice::Notice;
 
 #[test]
 fn counting_again_from_stored_spikes_equals_a_replay_with_that_setting() {
@@ -106,7 +107,36 @@ fn a_day_counts_as_detected_with_the_operators_threshold() {
     assert!(warnings.contains("threshold was changed") && warnings.contains(" at 4"), "{warnings}");
     let next = "replay day/recordings --config live.toml --baseline s.spikeloop --out next.spikeloop";
     assert!(refusal(day.folder(), next.split(' ')).contains("multiplier 4, not 3"));
-    json(day.folder(), next.split(' ').chain(["--set", "detector.multiplier=4"]));
+    json(
+        day.folder(),
+        next.split(' ').chain(["--set", "detector.multiplier=4", "--events", "day/events.csv"]),
+    );
+    let warnings = json(day.folder(), ["analyze", "next.spikeloop"])["warnings"].to_string();
+    assert!(warnings.contains("threshold was changed during s.spikeloop"), "{warnings}");
+    assert!(notices(&day, "next.spikeloop").contains("threshold was changed during s.spikeloop"));
+}
+
+fn notices(day: &Day, session: &str) -> String {
+    format!("{:?}", Session::open(&day.path(session)).unwrap().bodies::<Notice>("notice").unwrap())
+}
+
+#[test]
+fn a_day_whose_fixation_was_never_checked_says_so() {
+    let day = Day::simulate("--baseline-blocks 4 --adapter-blocks 0 --task mworks");
+    let says_so = |options: &str| {
+        let fixed =
+            "replay day/recordings --config day/rig.toml --events day/events.mwk2 --out s --overwrite";
+        json(day.folder(), fixed.split(' ').chain(options.split_whitespace()));
+        let warnings = json(day.folder(), ["analyze", "s"])["warnings"].to_string();
+        [warnings, notices(&day, "s")].map(|said| said.contains("fixation was never checked"))
+    };
+    let (no_verdicts, no_gaze) = ("--set task.mworks.verdict_variable=''", "--set gaze.source=zmq");
+    assert_eq!(says_so(no_verdicts), [false; 2]);
+    assert_eq!(says_so(no_gaze), [false; 2]);
+    assert_eq!(says_so(&format!("{no_verdicts} {no_gaze}")), [true; 2]);
+
+    let verdicts = "analyze s --events day/events.mwk2 --set task.mworks.verdict_variable=correct_fixation";
+    assert!(!json(day.folder(), verdicts.split(' '))["warnings"].to_string().contains("never checked"));
 }
 
 #[test]

@@ -86,10 +86,10 @@ def output(*command: object) -> Any:
     return measure(*command).result
 
 
-def best(*command: object, runs: int = 3, env: Mapping[str, str] | None = None) -> Cost:
-    """The quickest of some runs. No more are begun after two seconds."""
+def best(*command: object, within_s: float = 2, env: Mapping[str, str] | None = None) -> Cost:
+    """The quickest of three runs. No more are begun after `within_s`."""
     costs = [measure(*command, env=env)]
-    while len(costs) < runs and sum(cost.seconds for cost in costs) < 2:
+    while len(costs) < 3 and sum(cost.seconds for cost in costs) < within_s:
         costs.append(measure(*command, env=env))
     return min(costs, key=lambda cost: cost.seconds)
 

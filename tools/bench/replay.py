@@ -46,7 +46,9 @@ def compare(layout: str, shape: tuple[int, int, int], offline: dict[tuple[int, i
                 job = pool.submit(offline_rate, next(folder.rglob("amplifier.dat")), channels, rate_hz)
                 offline[channels, rate_hz] = job.result()
         command = [SPIKELOOP, *made.result["replay"], "--overwrite", "--json"]
-        ours = best(*command)
+        # Writing the day back to the disk would compete with the first runs.
+        os.sync()
+        ours = best(*command, within_s=20)
         avx2 = best(*command, env={"SPIKELOOP_SIMD": "avx2"}) if shape == SHAPES[0] and has_avx2() else None
         inspect = best(SPIKELOOP, "inspect", folder / "recordings", "--json")
     if avx2 and avx2.result["spikes"] != ours.result["spikes"]:

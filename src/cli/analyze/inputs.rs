@@ -51,7 +51,7 @@ impl Inputs {
                     "{name} is a session, which knows its conditions; name it alone"
                 );
                 let session = Opened::new(path, changes, today, subject)?;
-                warnings.extend(session.results.warning.clone());
+                warnings.extend(session.results.day.warnings.clone());
                 places.push(days.len());
                 days.push(Responses::from(&session.results.day));
                 settings = Some(session.results.config.analysis.clone());
@@ -84,6 +84,7 @@ impl Inputs {
         let mut inputs = Self { settings: settings.unwrap_or_default(), days, sessions, warnings };
         let earlier = if args.alone { Vec::new() } else { inputs.earlier_days(args, &places)? };
         inputs.compare(&earlier, args.pool)?;
+        inputs.warnings.extend(earlier.iter().flat_map(|day| day.warnings.clone()));
         inputs.days.splice(..0, earlier.iter().map(Responses::from));
         Ok(inputs)
     }

@@ -21,6 +21,9 @@ pub struct Day {
     pub stimuli: Arc<Stimuli>,
     pub presentations: Vec<Presentation>,
     pub origin: Option<Origin>,
+    /// What may make its counts mislead, for whoever uses them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// The session that a day was counted from.

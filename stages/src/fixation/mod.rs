@@ -15,6 +15,7 @@ mod rule;
 mod runs;
 mod settings;
 mod targets;
+mod watched;
 mod windows;
 
 pub use breaks::{Break, BreakReason};
@@ -28,6 +29,7 @@ pub use settings::{
     AbortSettings, Eyes, FixationSettings, GazeSettings, GazeSource, GazeUnits, Screen, Shape,
 };
 pub use targets::target_fixations;
+pub use watched::arm_as_watched;
 
 /// A time that goes back by more than this belongs to a clock that has restarted.
 const CLOCK_JUMP_S: f64 = 1.0;

@@ -140,6 +140,18 @@ fn split_gaze(gaze: &dyn RecordedGaze) -> Result<Vec<GazeRun>> {
     Ok(runs)
 }
 
+/// The run that holds the event with this index.
+pub(super) fn run_of(runs: &[Run], index: usize) -> usize {
+    runs[1..].partition_point(|run| run.arrivals.first().is_some_and(|first| first.0 <= index))
+}
+
+/// How like `old[own]` each new run is: by the events that they share, and then by its number.
+pub(super) fn likenesses(old: &[Run], own: usize, new: &[Run]) -> Vec<(usize, bool)> {
+    let likeness =
+        |(number, run)| (old[own].events_shared_with(run), old.len() == new.len() && number == own);
+    new.iter().enumerate().map(likeness).collect()
+}
+
 /// Moves `breaks` from their places among `old` events into `new`, another record of the same day.
 ///
 /// Of the new runs that were under way at its time, a break goes to the one that shares most events
@@ -150,15 +162,9 @@ pub fn carry_over<'a>(
     new: impl IntoIterator<Item = &'a TaskEvent>,
 ) -> Vec<PlacedBreak> {
     let (old, new) = (split(old), split(new));
-    let run_of = |placed: &PlacedBreak| {
-        old[1..].partition_point(|run| run.arrivals.first().is_some_and(|first| first.0 <= placed.after))
-    };
     let mut carried = Vec::new();
-    for breaks in breaks.chunk_by(|a, b| run_of(a) == run_of(b)) {
-        let own = run_of(&breaks[0]);
-        let likeness =
-            |(number, run)| (old[own].events_shared_with(run), old.len() == new.len() && number == own);
-        let likenesses: Vec<_> = new.iter().enumerate().map(likeness).collect();
+    for breaks in breaks.chunk_by(|a, b| run_of(&old, a.after) == run_of(&old, b.after)) {
+        let likenesses = likenesses(&old, run_of(&old, breaks[0].after), &new);
         for &PlacedBreak { broken, .. } in breaks {
             let places = new.iter().zip(&likenesses).filter_map(|(run, likeness)| {
                 Some((run.place(broken).filter(|_| run.events[0].time_s <= broken.time_s)?, likeness))

@@ -247,7 +247,7 @@ impl Ledger {
             format!("it is called `{}`, but followed the adapter `{adapter}`", announced.condition)
         });
         let unwatched = fixation.is_unwatched.then(|| {
-            "nobody watched fixation in its trial; the task's own file may vouch for it: `replay` with --events".to_owned()
+            "nobody watched fixation in its trial; the task's own file may hold a verdict, or gaze to `replay`".to_owned()
         });
         let left_out = self.settings.first_image_only && standing.position > 1;
         let signal_kind = signal_fault.as_ref().map(|fault| fault.kind);

@@ -59,6 +59,7 @@ impl Analyst {
             settings.normalisation != Some(Normalisation::SiteOwn),
             "analysis.normalisation = \"site_own\" erases every shift; it is a control for `analyze` only"
         );
+        let doubts = Vec::from_iter(earlier.iter().flat_map(|day| day.warnings.clone()));
         let mut days: Vec<Responses> = earlier.into_iter().map(|day| Responses::from(&day)).collect();
         days.push(Responses { rows: Vec::new(), ..Responses::from(&today) });
         let mut study = Study::new(days)?;
@@ -80,6 +81,9 @@ impl Analyst {
             warnings: BTreeMap::new(),
             findings: Vec::new(),
         };
+        if !doubts.is_empty() {
+            analyst.warn("analysis.earlier", doubts.join("; "));
+        }
         today.presentations.iter().for_each(|presentation| analyst.observe(presentation));
         Ok(analyst)
     }

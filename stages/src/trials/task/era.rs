@@ -59,7 +59,7 @@ pub(in crate::trials) struct Fixation {
     pub verdict: Option<bool>,
     /// Fixation broke at some time in its trial.
     pub trial_broke: bool,
-    /// Earlier trials were armed and judged, and this one neither: the task's variables are unknown.
+    /// Its trial was not armed, and it has no verdict.
     pub is_unwatched: bool,
 }
 
@@ -133,8 +133,6 @@ pub(in crate::trials) struct Era {
     armings: Timeline<bool>,
     verdicts: Timeline<bool>,
     breaks: Timeline<Break>,
-    /// When the guard was first armed, and when fixation was first judged.
-    watched_from_s: [f64; 2],
     /// Inferred trials are numbered on from this.
     trials_before: i64,
     /// The earliest time whose images have not been given their standing since the last news.
@@ -153,9 +151,6 @@ impl Era {
             armings: Timeline(Vec::new()),
             verdicts: Timeline(Vec::new()),
             breaks: Timeline(Vec::new()),
-            watched_from_s: previous
-                .map_or([f64::INFINITY; 2], |era| era.watched_from_s)
-                .map(|time_s| if time_s.is_finite() { f64::NEG_INFINITY } else { time_s }),
             trials_before: previous.map_or(0, |era| last_trial(era).unwrap_or(era.trials_before)),
             stale_from_s: f64::INFINITY,
         }
@@ -186,19 +181,16 @@ impl Era {
 
     pub fn add_arming(&mut self, time_s: f64, armed: bool) {
         self.armings.insert(time_s, armed);
-        self.watched_from_s[0] = self.watched_from_s[0].min(if armed { time_s } else { f64::INFINITY });
         self.reconsider_fixation(time_s);
     }
 
     pub fn add_verdict(&mut self, presentation_s: f64, fixated: bool) {
         self.verdicts.insert(presentation_s, fixated);
-        self.watched_from_s[1] = self.watched_from_s[1].min(presentation_s);
         self.stale_from_s = self.stale_from_s.min(presentation_s - SAME_TIME_S);
     }
 
     pub fn add_break(&mut self, broken: Break) {
         self.breaks.insert(broken.time_s, broken);
-        self.watched_from_s[1] = self.watched_from_s[1].min(broken.time_s);
         self.reconsider_fixation(broken.time_s);
     }
 
@@ -271,10 +263,7 @@ impl Era {
             latest.is_some_and(|&(at_s, armed)| at_s > start_s || (armed && at_s >= start_s - SAME_TIME_S))
         };
         Fixation {
-            is_unwatched: standing.announced
-                && verdict.is_none()
-                && self.watched_from_s.iter().all(|&from_s| from_s < start_s)
-                && !was_armed(),
+            is_unwatched: standing.announced && verdict.is_none() && !was_armed(),
             guard: breaks_until(time_s + lag_s + self.rules.reach_s).next(),
             verdict,
             trial_broke: by_task() || (!(self.rules.verdict_decides && verdict.is_some()) && by_guard()),

@@ -32,6 +32,9 @@ pub(in crate::trials) struct Announcements {
     first_id: u32,
     list: VecDeque<Announced>,
     eras: Vec<Era>,
+    was_armed: bool,
+    /// There has been a break or a verdict.
+    was_judged: bool,
 }
 
 impl Announcements {
@@ -53,7 +56,11 @@ impl Announcements {
     }
 
     pub fn fixation(&self, id: u32, lag_s: f64) -> Fixation {
-        self.get(id).map(|it| self.eras[it.era].fixation(it.time_s, id, lag_s)).unwrap_or_default()
+        let mut fixation =
+            self.get(id).map(|it| self.eras[it.era].fixation(it.time_s, id, lag_s)).unwrap_or_default();
+        // A session that never checks fixation misses nothing.
+        fixation.is_unwatched &= self.was_armed && self.was_judged;
+        fixation
     }
 
     /// Returns the era and time before which nothing matters any more.
@@ -95,7 +102,14 @@ impl Script {
         let rules = Rules::new(settings, context);
         let table = stimuli.rows().iter().filter(|row| !row.normalizer).map(|row| row.name.as_str().into());
         Self {
-            announcements: Announcements { rules, first_id: 0, list: VecDeque::new(), eras: Vec::new() },
+            announcements: Announcements {
+                rules,
+                first_id: 0,
+                list: VecDeque::new(),
+                eras: Vec::new(),
+                was_armed: false,
+                was_judged: false,
+            },
             blocks: Blocks::new(table.collect()),
             is_guarded: false,
             block_pause_s: settings.block_pause_s,
@@ -132,7 +146,7 @@ impl Script {
         match heard.input {
             Input::CloseBlock => self.blocks.close_all(),
             Input::Break(broken) if is_usable(broken.time_s) => {
-                self.is_guarded = true;
+                (self.is_guarded, self.announcements.was_judged) = (true, true);
                 timeline.add_break(broken);
             }
             Input::Task(TaskEvent { time_s, kind: TaskEventKind::Presentation(announcement) }) => {
@@ -148,6 +162,7 @@ impl Script {
                 TaskEventKind::Arm { trial, .. } => {
                     timeline.add_start(time_s, trial, true);
                     timeline.add_arming(time_s, true);
+                    self.announcements.was_armed = true;
                 }
                 TaskEventKind::Disarm => timeline.add_arming(time_s, false),
                 TaskEventKind::TrialEnd { trial } => {
@@ -156,6 +171,7 @@ impl Script {
                 }
                 TaskEventKind::Verdict { presentation_s, fixated } if is_usable(presentation_s) => {
                     timeline.add_verdict(presentation_s, fixated);
+                    self.announcements.was_judged = true;
                     is_outcome = presentation_s + 1e-3 >= self.latest_s;
                 }
                 _ => {}
