@@ -39,7 +39,7 @@ pub fn conclude(writer: &mut Writer, was_live: bool) -> Result<Vec<Record>> {
 
     let mut presentations = Vec::new();
     if !settled.presentations.is_empty() {
-        let unjudged = session.unjudged_fixation(None)?;
+        let unjudged = session.unjudged_fixation("this session", None)?;
         records.extend(unjudged.map(|message| Record::Notice(Notice::warning("fixation.unjudged", message))));
         let history = History {
             name: crate::store::day_name(writer.path()),

@@ -157,6 +157,7 @@ impl Config {
         TrialContext {
             photodiode: self.onsets.photodiode.is_some(),
             task_verdict_decides: !self.abort.is_configured(),
+            gaze: self.gaze.source != GazeSource::None,
         }
     }
 

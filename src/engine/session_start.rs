@@ -146,7 +146,7 @@ fn check_unchanged(session: &Session, stored: &Config, now: &Config) -> Result<(
         ("[fixation]", stored.fixation == now.fixation),
         ("[analysis]", stored.analysis == now.analysis),
         ("[[arrays]]", stored.arrays == now.arrays),
-        ("[abort]", stored.trial_context() == now.trial_context()),
+        ("[abort]", stored.abort.is_configured() == now.abort.is_configured()),
     ];
     for (table, is_same) in tables {
         ensure!(

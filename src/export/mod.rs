@@ -43,11 +43,15 @@ pub struct Exported {
     pub channels: usize,
     pub spikes: u64,
     pub gaze_samples: u64,
+    pub warnings: Vec<String>,
 }
 
 impl fmt::Display for Exported {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { folder, files, presentations, valid_presentations, channels, spikes, gaze_samples } = self;
+        let Self {
+            folder, files, presentations, valid_presentations, channels, spikes, gaze_samples, ..
+        } = self;
+        self.warnings.iter().try_for_each(|warning| writeln!(f, "Warning: {warning}."))?;
         writeln!(f, "{}: {}", folder.display(), files.join(", "))?;
         write!(f, "  {valid_presentations} of {presentations} presentations valid, ")?;
         write!(f, "{spikes} spikes on {channels} channels, {gaze_samples} gaze samples")
@@ -82,6 +86,7 @@ pub fn export(session: &Session, out: &Path, options: &Options) -> Result<Export
         "subject": day.subject,
         "notes": summary.notes,
         "alarms": summary.alarms,
+        "warnings": day.warnings,
         "recordings": recordings,
         "sites": day.channels,
         "psth": psth.as_ref().map(Psth::describe),
@@ -96,6 +101,7 @@ pub fn export(session: &Session, out: &Path, options: &Options) -> Result<Export
         channels: channels.len(),
         spikes,
         gaze_samples,
+        warnings: day.warnings.clone(),
     })
 }
 

@@ -80,7 +80,7 @@ impl Session {
             [] => None,
             files => Some(task_files::read(files, &config.task.mworks, None)?.events),
         };
-        let unjudged = self.unjudged_fixation(events.as_deref())?;
+        let unjudged = self.unjudged_fixation(&day_name(self.path()), events.as_deref())?;
         let unchanged = config.trials == stored.trials && changes.stimuli.is_none() && events.is_none();
         let (mut presentations, signals) = if unchanged && self.is_finished()? {
             (

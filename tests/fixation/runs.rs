@@ -49,23 +49,24 @@ fn a_break_is_carried_to_the_run_with_its_events_when_a_late_start_missed_anothe
     assert_eq!(places(&carry_over(&second_run_breaks(&heard), &heard, &alike)), [6, 15, 24]);
 }
 
-fn armed_trials(heard: &[TaskEvent], file: &[TaskEvent]) -> Vec<i64> {
-    let trial =
-        |event: TaskEvent| if let TaskEventKind::Arm { trial, .. } = event.kind { Some(trial) } else { None };
-    arm_as_watched(heard, file).into_iter().filter_map(trial).collect()
+fn armings(heard: &[TaskEvent], file: &[TaskEvent]) -> Vec<(i64, f64)> {
+    let arming = |event: TaskEvent| {
+        if let TaskEventKind::Arm { trial, .. } = event.kind { Some((trial, event.time_s)) } else { None }
+    };
+    arm_as_watched(heard, file).into_iter().filter_map(arming).collect()
 }
 
 #[test]
-fn another_record_is_armed_in_the_trials_that_were_watched_whenever_it_arms_them() {
+fn another_record_is_armed_where_and_when_the_guard_was() {
     // The animal takes 0.7 s to acquire, and the second trial is heard but not armed.
     let [first, arm] = start(1.0, 1, true);
     let heard = [first, TaskEvent { time_s: 1.7, ..arm }, image(1.9), end(2.0, 1)];
     let heard = [&heard[..], &start(4.0, 2, true)[..1], &[image(4.9), end(5.0, 2)]].concat();
-    assert_eq!(armed_trials(&heard, &two_trials(0.9)), [1]);
+    assert_eq!(armings(&heard, &two_trials(0.9)), [(1, 1.7)]);
 
     // A table that only numbers its images' trials.
     let row = |time_s, trial| [event(time_s, TaskEventKind::TrialStart { trial }), image(time_s)];
-    assert_eq!(armed_trials(&heard, &[row(0.5, 6), row(1.9, 7), row(4.9, 8)].concat()), [7]);
+    assert_eq!(armings(&heard, &[row(0.5, 6), row(1.9, 7), row(4.9, 8)].concat()), [(7, 1.9)]);
 }
 
 #[test]

@@ -128,12 +128,20 @@ fn a_day_whose_fixation_was_never_checked_says_so() {
             "replay day/recordings --config day/rig.toml --events day/events.mwk2 --out s --overwrite";
         json(day.folder(), fixed.split(' ').chain(options.split_whitespace()));
         let warnings = json(day.folder(), ["analyze", "s"])["warnings"].to_string();
-        [warnings, notices(&day, "s")].map(|said| said.contains("fixation was never checked"))
+        let exported = json(day.folder(), "export s --out e --overwrite".split(' '))["warnings"].to_string();
+        [(warnings, "s"), (exported, "s"), (notices(&day, "s"), "this session")]
+            .map(|(said, name)| said.contains(&format!("fixation was never checked in {name},")))
     };
     let (no_verdicts, no_gaze) = ("--set task.mworks.verdict_variable=''", "--set gaze.source=zmq");
-    assert_eq!(says_so(no_verdicts), [false; 2]);
-    assert_eq!(says_so(no_gaze), [false; 2]);
-    assert_eq!(says_so(&format!("{no_verdicts} {no_gaze}")), [true; 2]);
+    assert_eq!(says_so(no_verdicts), [false; 3]);
+    assert_eq!(says_so(no_gaze), [false; 3]);
+    assert_eq!(says_so(&format!("{no_verdicts} {no_gaze}")), [true; 3]);
+
+    // Analog gaze that was never calibrated breaks every trial, which is a check of sorts.
+    let silent = "replay day/recordings --config day/rig.toml --events day/events.mwk2 --out silent \
+                  --set gaze.source=analog --set gaze.analog_inputs=['ANALOG-IN-2','ANALOG-IN-3']";
+    json(day.folder(), silent.split_whitespace().chain(no_verdicts.split(' ')));
+    assert!(!notices(&day, "silent").contains("never checked"));
 
     let verdicts = "analyze s --events day/events.mwk2 --set task.mworks.verdict_variable=correct_fixation";
     assert!(!json(day.folder(), verdicts.split(' '))["warnings"].to_string().contains("never checked"));

@@ -6,8 +6,8 @@ use spikeloop_devices::events::{TaskEvent, TaskEventKind};
 /// A guard may be armed this long after a trial's only image is announced. Two trials lie further apart.
 const MARGIN_S: f64 = 0.05;
 
-/// Arms the trials of `new` in which the guard of `old` was armed, and no others. Elsewhere the lack
-/// of a break vouches for nothing.
+/// Arms each trial of `new` from when the guard of `old` was armed in it, if it was. Elsewhere the
+/// lack of a break vouches for nothing.
 pub fn arm_as_watched<'a>(old: impl IntoIterator<Item = &'a TaskEvent>, new: &[TaskEvent]) -> Vec<TaskEvent> {
     use TaskEventKind::{Arm, Disarm, Presentation, TrialStart};
     let (old, runs) = (runs::split(old), runs::split(new));
@@ -27,17 +27,21 @@ pub fn arm_as_watched<'a>(old: impl IntoIterator<Item = &'a TaskEvent>, new: &[T
         let shown = events.iter().filter(|event| matches!(event.kind, Presentation(_) | Arm { .. }));
         let last_s = shown.fold(start.time_s, |last_s, event| last_s.max(event.time_s));
         let next = times_s.partition_point(|&time_s| time_s < start.time_s - MARGIN_S);
-        if times_s.get(next).is_none_or(|&time_s| time_s > last_s + MARGIN_S) {
-            armed.extend(events.iter().filter(|event| !matches!(event.kind, Arm { .. } | Disarm)).cloned());
-            continue;
+        let watched_s = times_s.get(next).filter(|&&time_s| time_s <= last_s + MARGIN_S);
+        let from_s = watched_s.map_or(f64::INFINITY, |time_s| time_s.max(start.time_s));
+        let is_repeated = |event: &TaskEvent| matches!(event.kind, Arm { .. }) && event.time_s == from_s;
+        let before =
+            1 + events[1..].iter().take_while(|event| event.time_s < from_s || is_repeated(event)).count();
+        armed.extend(
+            events[..before].iter().filter(|event| !matches!(event.kind, Arm { .. } | Disarm)).cloned(),
+        );
+        if let (Some(_), &TrialStart { trial }) = (watched_s, &start.kind) {
+            armed.push(TaskEvent {
+                time_s: from_s,
+                kind: Arm { trial, centre_deg: [0.0; 2], acquired: true },
+            });
         }
-        armed.push(start.clone());
-        if let TrialStart { trial } = start.kind
-            && !events.iter().any(|event| matches!(event.kind, Arm { .. }))
-        {
-            armed.push(TaskEvent { kind: Arm { trial, centre_deg: [0.0; 2], acquired: true }, ..*start });
-        }
-        armed.extend_from_slice(&events[1..]);
+        armed.extend_from_slice(&events[before..]);
     }
     armed
 }

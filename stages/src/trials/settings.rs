@@ -118,4 +118,6 @@ pub struct Context {
     pub photodiode: bool,
     /// No abort output is configured, so the task's verdict on fixation overrules the guard's.
     pub task_verdict_decides: bool,
+    /// A source of gaze is configured.
+    pub gaze: bool,
 }

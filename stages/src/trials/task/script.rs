@@ -33,7 +33,7 @@ pub(in crate::trials) struct Announcements {
     list: VecDeque<Announced>,
     eras: Vec<Era>,
     was_armed: bool,
-    /// There has been a break or a verdict.
+    /// There is a source of gaze, or has been a break or a verdict.
     was_judged: bool,
 }
 
@@ -108,7 +108,7 @@ impl Script {
                 list: VecDeque::new(),
                 eras: Vec::new(),
                 was_armed: false,
-                was_judged: false,
+                was_judged: context.gaze,
             },
             blocks: Blocks::new(table.collect()),
             is_guarded: false,
