@@ -104,6 +104,8 @@ fn trials_that_nobody_watched_are_rejected_until_their_verdicts_come() {
 fn trials_before_a_late_start_of_the_watch_are_rejected_in_the_end() {
     let mut scene = two_trials();
     scene.say(LOCKED_S + 2.0, TaskEventKind::Arm { trial: 2, centre_deg: [0.0; 2], acquired: true });
+    // A table's `trial_end` disarms, whether or not anything was armed.
+    scene.say(T + 0.65, TaskEventKind::Disarm);
     scene.context.gaze = true;
     assert_eq!(kinds(&scene.settle().presentations[LOCKING..]), [F, F, F, F, None, None, None, None]);
 }

@@ -258,10 +258,8 @@ impl Era {
         let by_guard = || breaks_until(end_s).any(|broken| broken.time_s < shown_s || is_own(&broken));
         let by_task =
             || self.verdicts.within(start_s - SAME_TIME_S..last_s + SAME_TIME_S).iter().any(|v| !v.1);
-        let was_armed = || {
-            let latest = self.armings.latest(time_s + self.rules.reach_s);
-            latest.is_some_and(|&(at_s, armed)| at_s > start_s || (armed && at_s >= start_s - SAME_TIME_S))
-        };
+        let was_armed =
+            || self.armings.within(start_s - SAME_TIME_S..time_s + self.rules.reach_s).iter().any(|it| it.1);
         Fixation {
             is_unwatched: standing.announced && verdict.is_none() && !was_armed(),
             guard: breaks_until(time_s + lag_s + self.rules.reach_s).next(),
