@@ -96,7 +96,16 @@ fn by_tiles<S: Simd>(simd: S, from: &[u16], shape: Matrix, to: &mut [u16], flip:
 #[target_feature(enable = "avx2")]
 fn by_double_tiles(from: &[u16], shape: Matrix, to: &mut [u16], flip: u16) {
     use std::arch::x86_64::*;
+    // Short rows that lie far apart defeat the processor's own prefetching.
+    let scattered = shape.stride > 2 * shape.columns;
     each_tile(from, shape, to, 2 * TILE, |from, to| {
+        if scattered {
+            // Four tiles share a cache line, so each asks for a quarter of the rows that come next.
+            let quarter = from.addr() / size_of::<[u16; TILE]>() % 4;
+            for row in (0..4).map(|k| 2 * TILE + 4 * quarter + k) {
+                _mm_prefetch::<_MM_HINT_T1>(from.wrapping_add(row * shape.stride).cast());
+            }
+        }
         let mut tile = [_mm256_set1_epi16(flip as i16); TILE];
         for (k, vector) in tile.iter_mut().enumerate() {
             let row = |k| from.wrapping_add(k * shape.stride).cast();
